@@ -1,0 +1,190 @@
+//! ARMv5TE and the ARMv6 additions, in ARM state and user mode.
+//!
+//! Each instruction group has a file with its rows of the decoding table ([`form`]), how they run, and which
+//! micro-operations they make.
+
+mod calls;
+mod class;
+mod control;
+mod data;
+mod disassemble;
+mod form;
+mod media;
+mod multiple;
+mod multiply;
+mod registers;
+mod saturate;
+pub mod step;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+use serde::Deserialize;
+
+pub use self::class::CLASS_NAMES;
+pub use self::disassemble::disassemble;
+pub use self::form::FORMS;
+use self::form::{Fields, Refusal};
+pub use self::registers::RegisterFile;
+use self::registers::{ALWAYS, CARRY, PC, Reg, SP};
+use crate::custom::{Extensions, Instruction};
+use crate::elf::Program;
+use crate::error::{Error, Fault};
+use crate::isa::{Decoded, Machine, World};
+use crate::memory::{Address, Memory, Segment};
+use crate::trace::{Flow, Record};
+
+const STACK_TOP: Address = 0x7fff_f000;
+const STACK_BYTES: u32 = 8 << 20;
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Architecture {
+    #[serde(rename = "armv5te")]
+    V5,
+    #[serde(rename = "armv6")]
+    V6,
+}
+
+/// The fault is boxed so that success comes back in a register.
+type Executed = Result<(), Box<Fault>>;
+type Run = fn(&mut Cpu, &Op) -> Executed;
+
+/// An instruction with its fields taken apart. Registers go by their letters in the pattern.
+pub struct Op {
+    run: Run,
+    /// What r15 reads as.
+    pc: u32,
+    immediate: u32,
+    /// A bit for each value of NZCV under which it runs.
+    condition: u16,
+    d: Reg,
+    n: Reg,
+    m: Reg,
+    s: Reg,
+    /// Field `x`: a small choice within the form, such as a shift's kind.
+    variant: u8,
+}
+
+pub struct Cpu {
+    architecture: Architecture,
+    r: RegisterFile,
+    /// The address that LDREX has reserved.
+    reserved: Option<Address>,
+    /// [`Record::cases`] of the block that is running.
+    cases: u64,
+    custom: Extensions<RegisterFile>,
+    world: World,
+}
+
+impl Cpu {
+    pub fn load(program: &Program, architecture: Architecture, custom: &[Instruction]) -> Result<Cpu, Error> {
+        if program.machine != "ARM" {
+            return Err(Error::Input(format!("the program is for {}, and the core for ARM", program.machine)));
+        }
+        let start = STACK_TOP - STACK_BYTES;
+        if program.segments.iter().any(|segment| segment.start < STACK_TOP && segment.start + segment.size > start) {
+            return Err(Error::Input(format!("the program overlaps the stack, {start:#x} to {STACK_TOP:#x}")));
+        }
+        let mut segments = program.segments.clone();
+        segments.push(Segment { start, size: STACK_BYTES, bytes: Vec::new(), writable: true, executable: false });
+        let mut cpu = Cpu::new(Memory::new(&segments)?, architecture, custom)?;
+        // The zeros above it are Linux's argument count and its three empty lists.
+        cpu.r[SP] = STACK_TOP - 32;
+        Ok(cpu)
+    }
+
+    fn new(memory: Memory, architecture: Architecture, custom: &[Instruction]) -> Result<Cpu, Error> {
+        Ok(Cpu {
+            architecture,
+            r: RegisterFile::default(),
+            reserved: None,
+            cases: 0,
+            custom: Extensions::new(custom, CLASS_NAMES.len(), CARRY)?,
+            world: World::new(memory, custom.len()),
+        })
+    }
+
+    fn set(&mut self, register: Reg, value: u32) -> Executed {
+        self.r[register] = value;
+        Ok(())
+    }
+
+    fn word_at(&self, address: Address) -> Result<u32, Fault> {
+        self.world.memory.fetch(address).map(u32::from_le_bytes)
+    }
+
+    fn decode_custom(&mut self, word: u32, address: Address) -> Option<Result<Decoded<Op>, Refusal>> {
+        let call = self.custom.decode(word)?;
+        let fields = Fields::none(word, address, self.architecture);
+        Some(call.map_err(Refusal::Unpredictable).and_then(|(index, uop)| {
+            let uses = uop.writes.iter().fold(uop.reads, |all, registers| all | registers);
+            fields.require(uses >> 15 & 1 == 0, "r15 is an operand")?;
+            fields.one(Op { immediate: index, ..fields.op(run_custom) }, uop)
+        }))
+    }
+
+    /// Before BLX, a call through a register was `mov lr, pc` and a jump.
+    fn follows_link(&self, address: Address) -> bool {
+        self.word_at(address.wrapping_sub(4)).is_ok_and(|word| word & 0x0fff_ffff == 0x01a0_e00f)
+    }
+}
+
+fn run_custom(cpu: &mut Cpu, op: &Op) -> Executed {
+    if let Some(multiplier) = cpu.custom.execute(op.immediate, &mut cpu.r, &mut cpu.world.custom_counts) {
+        cpu.note_multiplier(multiplier as u32);
+    }
+    Ok(())
+}
+
+impl Machine for Cpu {
+    type Op = Op;
+
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn decode(&mut self, address: Address) -> Result<Decoded<Op>, Fault> {
+        let word = self.word_at(address & !3)?;
+        match address % 4 {
+            0 => {}
+            2 => return Err(Fault::Unaligned(address, 4)),
+            _ => return Err(Fault::Unsupported("Thumb state")),
+        }
+        let decoded = self.decode_custom(word, address);
+        let decoded = decoded.unwrap_or_else(|| form::decode(word, address, self.architecture));
+        let text = || disassemble(word, address, self.custom.instructions());
+        let mut decoded = decoded.map_err(|refusal| match refusal {
+            Refusal::Undefined => Fault::Undefined,
+            Refusal::Unsupported(what) => Fault::Unsupported(what),
+            Refusal::Unpredictable(why) => Fault::Unpredictable(text(), why),
+            Refusal::Needs(what) => Fault::NotOnThisCore(text(), what),
+        })?;
+        if decoded.flow == Flow::IndirectJump && self.follows_link(address) {
+            decoded.flow = Flow::IndirectCall;
+        }
+        Ok(decoded)
+    }
+
+    #[inline]
+    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), (Address, Fault)> {
+        let mut failed = 0;
+        for (index, op) in ops.iter().enumerate() {
+            if op.condition != ALWAYS && !self.r.passes(op.condition) {
+                failed |= 1 << index;
+                continue;
+            }
+            self.r[PC] = op.pc;
+            (op.run)(self, op).map_err(|fault| (op.pc.wrapping_sub(8), *fault))?;
+        }
+        record.failed = failed;
+        record.cases = std::mem::take(&mut self.cases);
+        if flow.is_branch() && failed >> (ops.len() - 1) == 0 {
+            record.next = self.r[PC];
+        }
+        Ok(())
+    }
+
+    fn encoding(&self, address: Address) -> Option<String> {
+        self.word_at(address & !3).ok().map(|word| format!("{word:#010x}"))
+    }
+}

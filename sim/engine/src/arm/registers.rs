@@ -1,0 +1,135 @@
+//! Registers and flags, as values and as names for dependences.
+
+use std::ops::{Index, IndexMut};
+
+use crate::custom;
+use crate::trace::Registers;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg(pub u8);
+
+pub const SP: Reg = Reg(13);
+pub const LR: Reg = Reg(14);
+pub const PC: Reg = Reg(15);
+
+/// N and Z are always written together. C and V are not, so each has a name of its own.
+pub const NZ: Registers = 1 << 16;
+pub const CARRY: Registers = 1 << 17;
+pub const OVERFLOW: Registers = 1 << 18;
+/// Q is sticky: setting it does not wait for its old value.
+pub const SATURATED: Registers = 1 << 19;
+pub const GE: Registers = 1 << 20;
+/// The address that the first micro-operation of an LDM or STM hands to the others.
+pub const TEMPORARY: Registers = 1 << 21;
+pub const NZCV: Registers = NZ | CARRY | OVERFLOW;
+
+pub const ALWAYS: u16 = u16::MAX;
+
+impl Reg {
+    /// Nothing waits for r15: its value is known at fetch.
+    pub fn name(self) -> Registers {
+        if self == PC { 0 } else { 1 << self.0 }
+    }
+
+    pub fn next(self) -> Reg {
+        Reg(self.0 + 1)
+    }
+}
+
+#[derive(Clone)]
+pub struct RegisterFile {
+    values: [u32; 16],
+    /// N is the top bit of `sign`, and Z is set when `nonzero` is zero, so that setting both takes two stores.
+    sign: u32,
+    nonzero: u32,
+    pub c: bool,
+    pub v: bool,
+    pub q: bool,
+    pub ge: u8,
+}
+
+impl Default for RegisterFile {
+    fn default() -> RegisterFile {
+        RegisterFile { values: [0; 16], sign: 0, nonzero: 1, c: false, v: false, q: false, ge: 0 }
+    }
+}
+
+impl RegisterFile {
+    const USER_MODE: u32 = 0x10;
+
+    pub fn set_nz(&mut self, result: u32) {
+        (self.sign, self.nonzero) = (result, result);
+    }
+
+    pub fn set_nz_long(&mut self, high: u32, low: u32) {
+        (self.sign, self.nonzero) = (high, high | low);
+    }
+
+    fn nzcv(&self) -> u32 {
+        self.sign >> 31 << 3 | u32::from(self.nonzero == 0) << 2 | u32::from(self.c) << 1 | u32::from(self.v)
+    }
+
+    pub fn passes(&self, condition: u16) -> bool {
+        condition >> self.nzcv() & 1 == 1
+    }
+
+    pub fn cpsr(&self) -> u32 {
+        self.nzcv() << 28 | u32::from(self.q) << 27 | u32::from(self.ge) << 16 | Self::USER_MODE
+    }
+
+    pub fn set_flags(&mut self, cpsr: u32) {
+        (self.sign, self.nonzero) = (cpsr, !cpsr >> 30 & 1);
+        [self.c, self.v, self.q] = [29, 28, 27].map(|bit| cpsr >> bit & 1 == 1);
+    }
+
+    pub fn set_ge(&mut self, cpsr: u32) {
+        self.ge = (cpsr >> 16 & 15) as u8;
+    }
+}
+
+/// For a condition code: a bit for each NZCV that passes, and the flags that it reads.
+pub fn condition(code: u32) -> (u16, Registers) {
+    const N: u16 = 0xff00;
+    const Z: u16 = 0xf0f0;
+    const C: u16 = 0xcccc;
+    const V: u16 = 0xaaaa;
+    let (passes, reads) = match code / 2 {
+        0 => (Z, NZ),
+        1 => (C, CARRY),
+        2 => (N, NZ),
+        3 => (V, OVERFLOW),
+        4 => (C & !Z, NZ | CARRY),
+        5 => (!(N ^ V), NZ | OVERFLOW),
+        6 => (!(N ^ V) & !Z, NZ | OVERFLOW),
+        _ => return (ALWAYS, 0),
+    };
+    (if code % 2 == 1 { !passes } else { passes }, reads)
+}
+
+impl Index<Reg> for RegisterFile {
+    type Output = u32;
+
+    fn index(&self, register: Reg) -> &u32 {
+        &self.values[usize::from(register.0 & 15)]
+    }
+}
+
+impl IndexMut<Reg> for RegisterFile {
+    fn index_mut(&mut self, register: Reg) -> &mut u32 {
+        &mut self.values[usize::from(register.0 & 15)]
+    }
+}
+
+impl custom::RegisterFile for RegisterFile {
+    fn get(&self, number: u8) -> u64 {
+        self[Reg(number)].into()
+    }
+
+    fn set(&mut self, number: u8, value: u64) {
+        self[Reg(number)] = value as u32;
+    }
+
+    fn carry(&mut self) -> &mut bool {
+        &mut self.c
+    }
+}

@@ -1,0 +1,52 @@
+//! Runs a few instructions from a given state, so that tests can set each one beside another emulator.
+
+use serde::{Deserialize, Serialize};
+
+use super::registers::Reg;
+use super::{Architecture, Cpu};
+use crate::error::{Error, Fault};
+use crate::isa::Machine;
+use crate::memory::{Address, Memory, Segment};
+use crate::trace::{Record, Uop};
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+pub struct State {
+    /// r15 is the address of the next instruction.
+    pub registers: [u32; 16],
+    pub cpsr: u32,
+    pub data_start: Address,
+    pub data: Vec<u8>,
+}
+
+/// The state after `words`, and their micro-operations.
+pub fn step(architecture: Architecture, words: &[u32], state: &State) -> Result<(State, Vec<Uop>), Error> {
+    let segment = |start, bytes: Vec<u8>, code: bool| Segment {
+        start,
+        size: bytes.len() as u32,
+        bytes,
+        writable: !code,
+        executable: code,
+    };
+    let mut next = state.registers[15];
+    let code = segment(next, words.iter().flat_map(|word| word.to_le_bytes()).collect(), true);
+    let mut cpu =
+        Cpu::new(Memory::new(&[code, segment(state.data_start, state.data.clone(), false)])?, architecture, &[])?;
+    (0..).zip(state.registers).for_each(|(number, value)| cpu.r[Reg(number)] = value);
+    cpu.r.set_flags(state.cpsr);
+    cpu.r.set_ge(state.cpsr);
+
+    let stopped = |fault: Fault| Error::Guest { fault, place: "the step".into() };
+    let mut uops = Vec::new();
+    for _ in words {
+        let decoded = cpu.decode(next).map_err(stopped)?;
+        let mut record = Record { next: next + 4, ..Record::default() };
+        cpu.execute(&[decoded.op], decoded.flow, &mut record).map_err(|(_, fault)| stopped(fault))?;
+        let accesses = decoded.uops.iter().filter(|uop| uop.access.is_some() && record.failed == 0).count();
+        assert_eq!(std::mem::take(&mut cpu.world.addresses).len(), accesses, "each access leaves one address");
+        uops.extend(decoded.uops);
+        next = record.next;
+    }
+    let registers = std::array::from_fn(|number| if number == 15 { next } else { cpu.r[Reg(number as u8)] });
+    let data = cpu.world.memory.bytes(state.data_start, state.data.len() as u32).map_err(stopped)?;
+    Ok((State { registers, cpsr: cpu.r.cpsr(), data_start: state.data_start, data }, uops))
+}

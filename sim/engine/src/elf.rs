@@ -1,0 +1,116 @@
+//! Reads a static ELF executable.
+
+use object::elf::{FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::{Endianness, FileKind, elf};
+use serde::Serialize;
+
+use crate::error::Error;
+use crate::memory::{Address, Segment};
+
+/// Owner name of the note in which a build records its custom encodings.
+const NOTE_OWNER: &[u8] = b"isalab";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Symbol {
+    pub name: String,
+    pub address: Address,
+    pub size: u32,
+    /// Whether it lies in an executable segment.
+    pub code: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Program {
+    /// The architecture, as people call it.
+    pub machine: String,
+    pub entry: Address,
+    #[serde(skip)]
+    pub segments: Vec<Segment>,
+    /// Sorted by address.
+    pub symbols: Vec<Symbol>,
+    pub note: Option<String>,
+}
+
+impl Program {
+    pub fn parse(data: &[u8]) -> Result<Program, Error> {
+        match FileKind::parse(data) {
+            Ok(FileKind::Elf32) => parse::<FileHeader32<Endianness>>(data),
+            Ok(FileKind::Elf64) => parse::<FileHeader64<Endianness>>(data),
+            _ if data.starts_with(b"\x7fELF") => Err(damaged("no whole header")),
+            _ => Err(Error::Input("not an ELF file".into())),
+        }
+    }
+
+    /// The function that holds `address`: one whose size covers it, or else the nearest label before it.
+    pub fn function_at(&self, address: Address) -> Option<&Symbol> {
+        let mut before = self.symbols.iter().rev().filter(|s| s.code && s.address <= address);
+        before.clone().find(|s| address - s.address < s.size).or_else(|| before.next().filter(|s| s.size == 0))
+    }
+}
+
+fn damaged(cause: impl ToString) -> Error {
+    Error::Input(format!("truncated or damaged ELF file ({})", cause.to_string()))
+}
+
+fn address(value: impl Into<u64>) -> Result<Address, Error> {
+    Address::try_from(value.into()).map_err(|_| Error::Input("the program lies beyond the first 4 GiB".into()))
+}
+
+fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Error> {
+    let header = H::parse(data).map_err(damaged)?;
+    let endian = header.endian().map_err(damaged)?;
+    let machine = match (header.e_machine(endian), endian) {
+        (elf::EM_ARM, Endianness::Little) => "ARM".into(),
+        (elf::EM_ARM, Endianness::Big) => "big-endian ARM".into(),
+        (elf::EM_AVR, _) => "AVR".into(),
+        (elf::EM_SPARCV9, _) => "SPARC V9".into(),
+        (elf::EM_AARCH64, _) => "AArch64".into(),
+        (elf::EM_X86_64, _) => "x86-64".into(),
+        (other, _) => format!("ELF machine {other:?}"),
+    };
+    let headers = header.program_headers(endian, data).map_err(damaged)?;
+    if header.e_type(endian) == elf::ET_DYN || headers.iter().any(|h| h.p_type(endian) == elf::PT_INTERP) {
+        let advice = "link it with -static and without -pie";
+        return Err(Error::Input(format!("a dynamic or position-independent program for {machine}; {advice}")));
+    }
+    if header.e_type(endian) != elf::ET_EXEC {
+        return Err(Error::Input("not a linked executable".into()));
+    }
+
+    let mut segments = Vec::new();
+    for h in headers.iter().filter(|h| h.p_type(endian) == elf::PT_LOAD) {
+        let bytes = h.data(endian, data).map_err(|()| damaged("a segment lies outside the file"))?;
+        let (start, size) = (address(h.p_vaddr(endian))?, address(h.p_memsz(endian))?);
+        if bytes.len() > size as usize || start.checked_add(size).is_none() {
+            return Err(damaged("a segment has an impossible size"));
+        }
+        let flags = h.p_flags(endian);
+        let (writable, executable) = (flags & elf::PF_W == elf::PF_W, flags & elf::PF_X == elf::PF_X);
+        segments.push(Segment { start, size, bytes: bytes.to_vec(), writable, executable });
+    }
+
+    let sections = header.sections(endian, data).map_err(damaged)?;
+    let table = sections.symbols(endian, data, elf::SHT_SYMTAB).map_err(damaged)?;
+    let mut symbols = Vec::new();
+    for symbol in table.iter().filter(|s| !s.is_undefined(endian) && s.st_type() != elf::STT_FILE) {
+        let name = String::from_utf8_lossy(table.symbol_name(endian, symbol).map_err(damaged)?).into_owned();
+        // Names such as `$a` and `$d` tell a disassembler code from data.
+        if let (false, Ok(at)) = (name.is_empty() || name.starts_with('$'), address(symbol.st_value(endian))) {
+            let code = symbol.st_type() != elf::STT_OBJECT && segments.iter().any(|s| s.executable && s.holds(at));
+            symbols.push(Symbol { name, address: at, size: address(symbol.st_size(endian))?, code });
+        }
+    }
+    symbols.sort_by_key(|s| s.address);
+
+    let mut note = None;
+    for section in sections.iter() {
+        let Some(mut notes) = section.notes(endian, data).map_err(damaged)? else { continue };
+        while let Some(found) = notes.next().map_err(damaged)? {
+            if found.name() == NOTE_OWNER {
+                note = Some(String::from_utf8_lossy(found.desc()).into_owned());
+            }
+        }
+    }
+    Ok(Program { machine, entry: address(header.e_entry(endian))?, segments, symbols, note })
+}

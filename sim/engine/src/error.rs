@@ -1,0 +1,47 @@
+//! What can go wrong: bad input before a run, a fault of the guest during one.
+
+use thiserror::Error;
+
+use crate::memory::Address;
+
+/// Why the guest cannot go on.
+#[derive(Debug, Error, Clone, PartialEq, Eq)]
+pub enum Fault {
+    #[error("undefined instruction")]
+    Undefined,
+    #[error("`{0}` is unpredictable by the architecture: {1}")]
+    Unpredictable(String, &'static str),
+    #[error("`{0}` needs {1}, which this core lacks")]
+    NotOnThisCore(String, &'static str),
+    #[error("{0} is not simulated")]
+    Unsupported(&'static str),
+    #[error("read of unmapped address {0:#010x}")]
+    Read(Address),
+    #[error("write to unmapped or read-only address {0:#010x}")]
+    Write(Address),
+    #[error("write to the instruction at {0:#010x}; self-modifying code is not simulated")]
+    WriteToCode(Address),
+    #[error("jump to {0:#010x}, where there is no code")]
+    NoCode(Address),
+    #[error("address {0:#010x} is not aligned to {1} bytes")]
+    Unaligned(Address, u32),
+    #[error("unknown {0} call {1}")]
+    UnknownCall(&'static str, u32),
+    #[error("the program wrote more than {0} bytes of output")]
+    TooMuchOutput(usize),
+    #[error("endless loop: the instruction jumps to itself")]
+    EndlessLoop,
+    #[error("the limit of {0} instructions was reached (raise it with --max-instructions)")]
+    Limit(u64),
+}
+
+#[derive(Debug, Error)]
+pub enum Error {
+    /// The program or the job cannot be run at all.
+    #[error("{0}")]
+    Input(String),
+    #[error("{fault}, at {place}")]
+    Guest { fault: Fault, place: String },
+    #[error("interrupted")]
+    Interrupted,
+}

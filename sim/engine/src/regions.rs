@@ -1,0 +1,117 @@
+//! Follows calls and returns on a shadow stack, to tell when named functions are entered and left.
+
+use std::collections::VecDeque;
+
+use serde::Serialize;
+
+use crate::memory::Address;
+use crate::trace::{Edge, Flow};
+
+/// Code that calls and never returns must not grow the shadow stack for ever.
+const MAX_FRAMES: usize = 1 << 21;
+/// How many frames a return may skip, as after `longjmp` or a call that only reads the program counter.
+const MAX_SKIPPED: usize = 64;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RegionCounts {
+    pub calls: u64,
+    pub instructions: u64,
+}
+
+#[derive(Default)]
+struct Region {
+    start: Address,
+    /// Nested activations; only the outermost is timed.
+    open: u32,
+    opened_at: u64,
+    counts: RegionCounts,
+}
+
+pub struct Regions {
+    /// The measured function, if there is one, comes last.
+    regions: Vec<Region>,
+    named: usize,
+    returns: VecDeque<Address>,
+    depth: usize,
+    /// Open activations as (depth, region), innermost last.
+    active: Vec<(usize, usize)>,
+    pub measuring: bool,
+}
+
+impl Regions {
+    /// With no `measured` function, the whole run is measured. Regions count only within the measured part.
+    pub fn new(named: &[Address], measured: Option<Address>) -> Regions {
+        let regions = named.iter().chain(&measured).map(|&start| Region { start, ..Region::default() }).collect();
+        let (returns, active) = Default::default();
+        Regions { regions, named: named.len(), returns, depth: 0, active, measuring: measured.is_none() }
+    }
+
+    pub fn starts_at(&self, address: Address) -> bool {
+        self.regions.iter().any(|region| region.start == address)
+    }
+
+    /// Control leaves a block that ends at `end` for `next`.
+    #[inline]
+    pub fn follow(&mut self, flow: Flow, end: Address, next: Address, instructions: u64, edges: &mut Vec<Edge>) {
+        if flow.is_call() {
+            if self.returns.len() == MAX_FRAMES {
+                self.returns.pop_front();
+            }
+            self.returns.push_back(end);
+            self.depth += 1;
+        } else if flow.is_indirect() {
+            let reach = if flow == Flow::Return { MAX_SKIPPED } else { 1 };
+            if let Some(skipped) = self.returns.iter().rev().take(reach).position(|&address| address == next) {
+                self.returns.truncate(self.returns.len() - skipped - 1);
+                self.depth -= skipped + 1;
+                self.close_from(self.depth + 1, instructions, edges);
+            }
+        }
+    }
+
+    /// Control is at the first instruction of a region: by a call, a tail call, or falling through.
+    pub fn arrive(&mut self, address: Address, instructions: u64, edges: &mut Vec<Edge>) {
+        for index in (0..self.regions.len()).rev() {
+            // A loop back to a function's first instruction is no new call.
+            let mut here = self.active.iter().rev().take_while(|&&(depth, _)| depth == self.depth);
+            let counted = self.measuring || index == self.named;
+            if self.regions[index].start != address || !counted || here.any(|&(_, region)| region == index) {
+                continue;
+            }
+            self.regions[index].counts.calls += 1;
+            if self.active.len() == MAX_FRAMES {
+                continue;
+            }
+            self.active.push((self.depth, index));
+            self.regions[index].open += 1;
+            if self.regions[index].open == 1 {
+                self.regions[index].opened_at = instructions;
+                self.edge(index, true, edges);
+            }
+        }
+    }
+
+    /// Closes the activations at `depth` and deeper.
+    pub fn close_from(&mut self, depth: usize, instructions: u64, edges: &mut Vec<Edge>) {
+        while let Some((_, index)) = self.active.pop_if(|&mut (at, _)| at >= depth) {
+            let region = &mut self.regions[index];
+            region.open -= 1;
+            if region.open == 0 {
+                region.counts.instructions += instructions - region.opened_at;
+                self.edge(index, false, edges);
+            }
+        }
+    }
+
+    fn edge(&mut self, index: usize, opens: bool, edges: &mut Vec<Edge>) {
+        let region = (index < self.named).then_some(index);
+        if region.is_none() {
+            self.measuring = opens;
+        }
+        edges.push(Edge { region, opens, last: false });
+    }
+
+    pub fn counts(&self) -> Vec<RegionCounts> {
+        self.regions[..self.named].iter().map(|region| region.counts.clone()).collect()
+    }
+}

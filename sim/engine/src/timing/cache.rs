@@ -1,0 +1,84 @@
+//! A set-associative cache of tags. A TLB is one whose lines are pages.
+
+use super::config::{CacheConfig, Replacement};
+use crate::memory::Address;
+
+const HINTS: usize = 4096;
+const EMPTY: u64 = u64::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Line {
+    number: u64,
+    /// When it was filled or, under LRU, last used. The smallest in a set goes first.
+    stamp: u64,
+    pub dirty: bool,
+    /// The miss that brought it in.
+    pub miss: u64,
+}
+
+pub struct Cache {
+    lines: Vec<Line>,
+    /// Where a line was last found. This spares the search through 32 ways and decides nothing.
+    hints: Box<[u32; HINTS]>,
+    line_bits: u32,
+    sets: usize,
+    ways: usize,
+    lru: bool,
+    clock: u64,
+}
+
+impl Cache {
+    pub fn new(config: &CacheConfig) -> Cache {
+        Cache {
+            lines: vec![Line { number: EMPTY, stamp: 0, dirty: false, miss: 0 }; config.sets * config.ways],
+            hints: Box::new([0; HINTS]),
+            line_bits: config.line.trailing_zeros(),
+            sets: config.sets,
+            ways: config.ways,
+            lru: config.replacement == Replacement::Lru,
+            clock: 0,
+        }
+    }
+
+    #[inline]
+    pub fn line_of(&self, address: Address) -> u32 {
+        address >> self.line_bits
+    }
+
+    fn set(&self, number: u32) -> std::ops::Range<usize> {
+        let first = (number as usize & (self.sets - 1)) * self.ways;
+        first..first + self.ways
+    }
+
+    #[inline]
+    pub fn find(&mut self, number: u32) -> Option<&mut Line> {
+        let mut at = self.hints[number as usize % HINTS] as usize;
+        if self.lines[at].number != u64::from(number) {
+            at = self.set(number).find(|&at| self.lines[at].number == u64::from(number))?;
+            self.hints[number as usize % HINTS] = at as u32;
+        }
+        if self.lru {
+            self.clock += 1;
+            self.lines[at].stamp = self.clock;
+        }
+        Some(&mut self.lines[at])
+    }
+
+    /// Brings a line in. True if the one that it replaces has to be written back.
+    pub fn fill(&mut self, number: u32, dirty: bool, miss: u64) -> bool {
+        let at = self.set(number).min_by_key(|&at| self.lines[at].stamp).expect("a set has a way");
+        self.clock += 1;
+        std::mem::replace(&mut self.lines[at], Line { number: number.into(), stamp: self.clock, dirty, miss }).dirty
+    }
+
+    /// Reads through the cache. True on a miss.
+    #[inline]
+    pub fn misses(&mut self, address: Address) -> bool {
+        let number = self.line_of(address);
+        let missed = self.find(number).is_none();
+        if missed {
+            self.fill(number, false, 0);
+        }
+        missed
+    }
+}

@@ -1,0 +1,138 @@
+//! A core as plain numbers. Defaults, overrides and messages for users are the Python package's job.
+
+use serde::Deserialize;
+
+use crate::trace::RESULTS;
+
+pub const MAX_UNITS: usize = 18;
+/// The most fill buffers, and the most write buffers.
+pub const MAX_BUFFERS: usize = 32;
+const MAX_WINDOW: usize = 1024;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Core {
+    pub pipeline: PipelineConfig,
+    pub hierarchy: HierarchyConfig,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PipelineConfig {
+    pub width: usize,
+    pub out_of_order: bool,
+    pub window: usize,
+    pub load_queue: usize,
+    pub store_queue: usize,
+    pub shift_penalty: u16,
+    pub mispredict_penalty: u16,
+    /// Extra cycles for a cache miss, for a write buffer to drain, and for a TLB miss.
+    pub memory_latency: u16,
+    pub write_latency: u16,
+    pub tlb_latency: u16,
+    pub units: Vec<Unit>,
+    /// In the instruction set's order, then one for each custom instruction.
+    pub classes: Vec<Class>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unit {
+    pub name: String,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Class {
+    pub unit: usize,
+    /// Cycles that block issue when the condition fails on an in-order core.
+    pub failed: u16,
+    pub cases: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Cycles until its issue lane, its unit and each result are free or ready.
+    pub issue: u16,
+    pub interval: u16,
+    pub results: [u16; RESULTS],
+}
+
+/// All that runs in program order, ahead of the pipeline.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[serde(deny_unknown_fields)]
+pub struct HierarchyConfig {
+    pub icache: Option<CacheConfig>,
+    pub dcache: Option<CacheConfig>,
+    pub itlb: Option<CacheConfig>,
+    pub dtlb: Option<CacheConfig>,
+    pub write_allocate: bool,
+    pub fill_buffers: usize,
+    pub write_buffers: usize,
+    pub write_buffer_bytes: u32,
+    /// For how many micro-operations after its miss a line may still be filling.
+    pub fill_reach: u64,
+    pub predictor: PredictorConfig,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[serde(deny_unknown_fields)]
+pub struct CacheConfig {
+    pub sets: usize,
+    pub ways: usize,
+    pub line: u32,
+    pub replacement: Replacement,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replacement {
+    RoundRobin,
+    Lru,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[serde(deny_unknown_fields)]
+pub struct PredictorConfig {
+    pub kind: PredictorKind,
+    pub btb_entries: usize,
+    pub counters: usize,
+    pub return_stack: usize,
+    /// Low address bits that no instruction has set.
+    pub alignment_bits: u32,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum PredictorKind {
+    NotTaken,
+    Btb,
+    Bimodal,
+    Perfect,
+}
+
+impl Core {
+    /// Refuses what would hang the pipeline or index out of range.
+    pub fn check(&self, classes: usize) -> Result<(), String> {
+        let (p, h) = (&self.pipeline, &self.hierarchy);
+        let mut rules = p.classes.iter().flat_map(|class| &class.cases);
+        let mut caches = [&h.icache, &h.dcache, &h.itlb, &h.dtlb].into_iter().flatten();
+        let checks = [
+            ("sizes", [p.width, p.window, p.load_queue, p.store_queue].iter().all(|n| (1..=MAX_WINDOW).contains(n))),
+            ("units", p.units.len() <= MAX_UNITS && p.units.iter().all(|unit| unit.count > 0)),
+            ("class count", p.classes.len() == classes),
+            ("classes", p.classes.iter().all(|c| c.unit < p.units.len() && c.failed > 0 && !c.cases.is_empty())),
+            ("cycles", rules.all(|rule| rule.issue > 0 && rule.interval > 0 && !rule.results.contains(&0))),
+            ("caches", caches.all(|c| c.sets.is_power_of_two() && c.line.is_power_of_two() && c.ways > 0)),
+            ("buffers", [h.fill_buffers, h.write_buffers].iter().all(|n| (1..=MAX_BUFFERS).contains(n))),
+            ("write buffer size", h.write_buffer_bytes > 0),
+            ("predictor", h.predictor.btb_entries.is_power_of_two() && h.predictor.counters.is_power_of_two()),
+        ];
+        match checks.iter().find(|(_, holds)| !holds) {
+            Some((what, _)) => Err(format!("the engine was given a core with invalid {what}")),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,415 @@
+//! The one pipeline model, stepped cycle by cycle: fetch and rename, issue, commit.
+//!
+//! Fill and write buffers are renamed like registers: an operation that takes one waits for its last user's "result".
+
+use super::config::{MAX_BUFFERS, PipelineConfig, Rule};
+use super::hierarchy::Event;
+use super::tally::{self, Cause, Tally};
+use super::view::{Kind, Op};
+use crate::trace::{RESULTS, Registers};
+
+const FILL_BUFFERS: usize = Registers::BITS as usize;
+const WRITE_BUFFERS: usize = FILL_BUFFERS + MAX_BUFFERS;
+pub const NAMES: usize = WRITE_BUFFERS + MAX_BUFFERS;
+/// Beside its register results, an operation may free a fill buffer and a write buffer.
+const FILLED: usize = RESULTS;
+const DRAINED: usize = RESULTS + 1;
+/// Time starts here, so that no penalty or latency reaches back before 0.
+pub const EPOCH: u64 = 1 << 20;
+
+/// A cycle, and what is to blame for waiting until then. The later one wins; the cause only breaks ties.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(u64);
+
+impl Moment {
+    pub fn new(cycle: u64, cause: Cause) -> Moment {
+        Moment(cycle << 8 | u64::from(cause))
+    }
+
+    pub fn cycle(self) -> u64 {
+        self.0 >> 8
+    }
+
+    pub fn cause(self) -> Cause {
+        self.0 as Cause
+    }
+
+    fn shifted(self, cycles: i32) -> Moment {
+        Moment(self.0.saturating_add_signed(i64::from(cycles) << 8))
+    }
+}
+
+/// What a result holds up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// Issue, until this many cycles after the result (or before it, if negative).
+    Issue(i32),
+    /// The end of the memory access, which may start regardless.
+    Access,
+}
+
+/// A wait for a result of an operation that had not issued when last looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub producer: u64,
+    pub result: u8,
+    pub holds: Holds,
+}
+
+/// Where a register's newest value comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Known(Moment),
+    Pending { producer: u64, result: u8 },
+}
+
+/// An operation in the window.
+#[derive(Clone, Debug, Default)]
+pub struct Slot {
+    pub kind: Kind,
+    pub issued: bool,
+    /// Until it issues: the waits that are open, and the sum of those that are settled.
+    pub waits: Vec<Wait>,
+    pub ready: Moment,
+    pub access_floor: u64,
+    /// A bit for each name that it renamed.
+    pub renamed: u128,
+    /// Once it has issued.
+    pub results: [Moment; RESULTS + 2],
+    pub done: Moment,
+}
+
+pub struct Pipeline<'a> {
+    pub config: &'a PipelineConfig,
+    /// The cycle in which an operation fetched now can first issue.
+    pub now: u64,
+    /// Twice the window, so that a producer's slot outlives every wait for it.
+    ring: Vec<Slot>,
+    /// Operations are numbered; `head..tail` are in the window.
+    pub head: u64,
+    pub tail: u64,
+    pub unissued: Vec<u64>,
+    pub loads: usize,
+    pub stores: usize,
+    pub sources: [Source; NAMES],
+    /// When each issue lane, and each copy of each unit, is free.
+    pub lanes: Vec<u64>,
+    pub units: Vec<Vec<u64>>,
+    pub fetch_slots: usize,
+    pub fetch_resumes: Moment,
+    /// Fetch is on the wrong path until the last operation issues.
+    pub awaits_branch: bool,
+    /// Since these were last taken: the cycles, and their running sum as each marked operation committed.
+    pub tally: Tally,
+    pub marks: Vec<Tally>,
+}
+
+fn names(mut set: u128) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let name = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        name
+    })
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(config: &'a PipelineConfig) -> Pipeline<'a> {
+        Pipeline {
+            config,
+            now: EPOCH,
+            ring: vec![Slot::default(); (2 * config.window).next_power_of_two()],
+            head: 0,
+            tail: 0,
+            unissued: Vec::new(),
+            loads: 0,
+            stores: 0,
+            sources: [Source::Known(Moment::default()); NAMES],
+            lanes: vec![0; config.width],
+            units: config.units.iter().map(|unit| vec![0; unit.count]).collect(),
+            fetch_slots: config.width,
+            fetch_resumes: Moment::default(),
+            awaits_branch: false,
+            tally: Tally::default(),
+            marks: Vec::new(),
+        }
+    }
+
+    pub fn slot(&self, number: u64) -> &Slot {
+        &self.ring[number as usize & (self.ring.len() - 1)]
+    }
+
+    pub fn slot_mut(&mut self, number: u64) -> &mut Slot {
+        let mask = self.ring.len() - 1;
+        &mut self.ring[number as usize & mask]
+    }
+
+    fn rule(&self, kind: Kind) -> &'a Rule {
+        &self.config.classes[kind.class as usize].cases[kind.case as usize]
+    }
+
+    /// Steps until all of `ops` are fetched. The last cycle's fetch may have slots left.
+    pub fn feed(&mut self, ops: &[Op]) {
+        for op in ops {
+            if op.fetch_miss || op.fetch_tlb_miss {
+                self.step_until_fetch(op);
+                let line = u64::from(op.fetch_miss) * u64::from(self.config.memory_latency);
+                let walk = u64::from(op.fetch_tlb_miss) * u64::from(self.config.tlb_latency);
+                self.fetch_resumes = Moment::new(self.now + line + walk, tally::ICACHE);
+            }
+            self.step_until_fetch(op);
+            self.rename(op);
+            self.fetch_slots = if op.taken { 0 } else { self.fetch_slots - 1 };
+            self.awaits_branch = op.kind.is(Kind::MISPREDICTED);
+        }
+    }
+
+    /// Steps until the last operation has committed.
+    pub fn drain(&mut self) {
+        while self.head < self.tail {
+            self.cycle(false);
+        }
+    }
+
+    fn step_until_fetch(&mut self, op: &Op) {
+        loop {
+            let full = (self.tail - self.head) as usize >= self.config.window
+                || (op.kind.is(Kind::LOAD) && self.loads >= self.config.load_queue)
+                || (op.kind.is(Kind::STORE) && self.stores >= self.config.store_queue);
+            if !full && self.fetch_slots > 0 && !self.awaits_branch && self.fetch_resumes.cycle() <= self.now {
+                return;
+            }
+            self.cycle(full);
+        }
+    }
+
+    /// One cycle, up to its fetch. `full`: fetch has an operation that there is no room for.
+    fn cycle(&mut self, full: bool) {
+        let lane_was_free = self.issue();
+        let first = self.head;
+        self.commit();
+        let cause = if self.head > first { tally::USEFUL } else { self.blame(lane_was_free, full) };
+        self.tally.charge(cause, 1);
+        for number in first..self.head {
+            if self.slot(number).kind.is(Kind::MARKED) {
+                self.marks.push(self.tally.clone());
+            }
+        }
+        self.now += 1;
+        self.fetch_slots = self.config.width;
+    }
+
+    /// Why the oldest operation did not commit in this cycle.
+    fn blame(&self, lane_was_free: bool, full: bool) -> Cause {
+        let oldest = self.slot(self.head);
+        if self.head == self.tail {
+            self.fetch_resumes.cause()
+        } else if !oldest.issued {
+            if lane_was_free && oldest.ready.cycle() > self.now { oldest.ready.cause() } else { tally::UNIT_BUSY }
+        } else if full && self.unissued.is_empty() && oldest.done.cause() != tally::DCACHE {
+            tally::WINDOW_FULL
+        } else {
+            oldest.done.cause()
+        }
+    }
+
+    fn rename(&mut self, op: &Op) {
+        let number = self.tail;
+        let slot = self.slot_mut(number);
+        slot.waits.clear();
+        (slot.kind, slot.issued, slot.ready, slot.access_floor) = (op.kind, false, Moment::default(), 0);
+        slot.renamed = 0;
+        for name in names(op.reads.into()) {
+            let penalty = if op.shifted >> name & 1 == 1 { self.config.shift_penalty } else { 0 };
+            self.read(name, Holds::Issue(penalty.into()));
+        }
+        for &event in &op.memory {
+            self.rename_event(event);
+        }
+        for (result, &registers) in op.writes.iter().enumerate() {
+            for name in names(registers.into()) {
+                // Without renaming, a result must not overtake an earlier one for the same register.
+                if !self.config.out_of_order && op.reads >> name & 1 == 0 {
+                    self.read(name, Holds::Issue(-i32::from(self.rule(op.kind).results[result])));
+                }
+                self.write(name, result);
+            }
+        }
+        self.loads += usize::from(op.kind.is(Kind::LOAD));
+        self.stores += usize::from(op.kind.is(Kind::STORE));
+        self.unissued.push(number);
+        self.tail += 1;
+    }
+
+    fn rename_event(&mut self, event: Event) {
+        match event {
+            Event::Fill(buffer) => {
+                self.read(FILL_BUFFERS + buffer as usize, Holds::Issue(0));
+                self.write(FILL_BUFFERS + buffer as usize, FILLED);
+            }
+            Event::Filling(buffer) => self.read(FILL_BUFFERS + buffer as usize, Holds::Access),
+            Event::Write { buffer, after } => {
+                self.read(WRITE_BUFFERS + buffer as usize, Holds::Issue(0));
+                self.read(WRITE_BUFFERS + after as usize, Holds::Access);
+                self.write(WRITE_BUFFERS + buffer as usize, DRAINED);
+            }
+            Event::Forward(back) if u64::from(back) <= self.tail - self.head => {
+                let wait = Wait { producer: self.tail - u64::from(back), result: 0, holds: Holds::Issue(0) };
+                self.slot_mut(self.tail).waits.push(wait);
+            }
+            _ => {}
+        }
+    }
+
+    /// The operation being renamed depends on `name`.
+    #[inline]
+    fn read(&mut self, name: usize, holds: Holds) {
+        let (number, source) = (self.tail, self.sources[name]);
+        let slot = self.slot_mut(number);
+        match source {
+            Source::Known(moment) => slot.hold(moment, holds),
+            // An access that straddles two lines can come to the same buffer twice.
+            Source::Pending { producer, .. } if producer == number => {}
+            Source::Pending { producer, result } => {
+                let wait = Wait { producer, result, holds };
+                if slot.waits.last() != Some(&wait) {
+                    slot.waits.push(wait);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, name: usize, result: usize) {
+        self.sources[name] = Source::Pending { producer: self.tail, result: result as u8 };
+        self.slot_mut(self.tail).renamed |= 1 << name;
+    }
+
+    /// Settles this wait of operation `number`, if its producer has issued.
+    #[inline]
+    pub fn settle(&mut self, number: u64, wait: Wait) -> bool {
+        let producer = self.slot(wait.producer);
+        let (issued, moment) = (producer.issued, producer.results[wait.result as usize]);
+        if issued {
+            self.slot_mut(number).hold(moment, wait.holds);
+        }
+        issued
+    }
+
+    #[inline]
+    fn operands_ready(&mut self, number: u64) -> bool {
+        while let Some(&wait) = self.slot(number).waits.last() {
+            if !self.settle(number, wait) {
+                return false;
+            }
+            self.slot_mut(number).waits.pop();
+        }
+        self.slot(number).ready.cycle() <= self.now
+    }
+
+    /// Issues the oldest operations that are ready. True if any lane was free.
+    fn issue(&mut self) -> bool {
+        let mut free_lanes = self.lanes.iter().filter(|&&free| free <= self.now).count();
+        let any_free = free_lanes > 0;
+        let mut at = 0;
+        while free_lanes > 0 && at < self.unissued.len() {
+            let number = self.unissued[at];
+            if self.operands_ready(number) && self.start(number) {
+                self.unissued.remove(at);
+                free_lanes -= 1;
+            } else if self.config.out_of_order {
+                at += 1;
+            } else {
+                break;
+            }
+        }
+        any_free
+    }
+
+    /// Takes a unit and a lane for an operation. False if every copy of its unit is busy.
+    fn start(&mut self, number: u64) -> bool {
+        let (now, kind) = (self.now, self.slot(number).kind);
+        let (class, rule) = (&self.config.classes[kind.class as usize], self.rule(kind));
+        let walk = if kind.is(Kind::TLB_MISS) { self.config.tlb_latency.into() } else { 0 };
+        let mut issue = class.failed;
+        if !kind.is(Kind::SKIPPED) {
+            let Some(unit) = self.units[class.unit].iter_mut().find(|free| **free <= now) else { return false };
+            *unit = now + u64::from(rule.interval);
+            issue = rule.issue;
+        }
+        *self.lanes.iter_mut().find(|free| **free <= now).expect("a lane is free") = now + u64::from(issue);
+        self.schedule_results(number, walk);
+
+        let slot = self.slot(number);
+        let (results, renamed) = (slot.results, slot.renamed);
+        for name in names(renamed) {
+            if let Source::Pending { producer, result } = self.sources[name]
+                && producer == number
+            {
+                self.sources[name] = Source::Known(results[result as usize]);
+            }
+        }
+        if kind.is(Kind::MISPREDICTED) {
+            let resolved = if kind.is(Kind::SKIPPED) { now + u64::from(issue) } else { results[0].cycle() };
+            self.fetch_resumes = Moment::new(resolved + u64::from(self.config.mispredict_penalty), tally::BRANCH);
+            self.awaits_branch = false;
+        }
+        true
+    }
+
+    /// `walk`: the cycles that a TLB miss adds to its access.
+    fn schedule_results(&mut self, number: u64, walk: u64) {
+        let (now, config, kind) = (self.now, self.config, self.slot(number).kind);
+        let rule = self.rule(kind);
+        let cause = tally::waiting_for(config.classes[kind.class as usize].unit);
+        let slot = self.slot_mut(number);
+        for (result, &latency) in slot.results.iter_mut().zip(&rule.results) {
+            *result = Moment::new(now + u64::from(latency), cause);
+        }
+        let memory = |cycle| Moment::new(cycle, tally::DCACHE);
+        let delay = walk + if kind.is(Kind::FILLS) { config.memory_latency.into() } else { 0 };
+        slot.results[FILLED] = memory(slot.results[0].cycle() + delay);
+        slot.results[DRAINED] = memory(slot.access_floor.max(now + walk) + u64::from(config.write_latency));
+        if kind.is(Kind::LOAD) {
+            let floor = if kind.is(Kind::WRITES_OUT) { 0 } else { slot.access_floor };
+            for result in &mut slot.results[..2] {
+                let arrives = (result.cycle() + delay).max(floor);
+                if arrives > result.cycle() {
+                    *result = memory(arrives);
+                }
+            }
+        }
+        slot.issued = true;
+        // In order, an operation is past recall once it has issued, and its results complete in any order.
+        slot.done = Moment::new(now + 1, cause);
+        if config.out_of_order {
+            let optional = |result: usize, flag| if kind.is(flag) { slot.results[result] } else { Moment::default() };
+            slot.done = slot.results[0].max(optional(1, Kind::SECOND)).max(optional(2, Kind::BASE));
+            if walk > 0 && kind.is(Kind::STORE) {
+                slot.done = memory(slot.done.cycle() + walk);
+            }
+        }
+    }
+
+    fn commit(&mut self) {
+        let last = self.tail.min(self.head + self.config.width as u64);
+        while self.head < last {
+            let &Slot { kind, issued, done, .. } = self.slot(self.head);
+            if !issued || done.cycle() > self.now + 1 {
+                break;
+            }
+            self.loads -= usize::from(kind.is(Kind::LOAD));
+            self.stores -= usize::from(kind.is(Kind::STORE));
+            self.head += 1;
+        }
+    }
+}
+
+impl Slot {
+    #[inline]
+    fn hold(&mut self, moment: Moment, holds: Holds) {
+        match holds {
+            Holds::Issue(cycles) => self.ready = self.ready.max(moment.shifted(cycles)),
+            Holds::Access => self.access_floor = self.access_floor.max(moment.cycle()),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Times regions on one core. Their edges wait here until the operations that carry them commit.
+
+use std::collections::VecDeque;
+
+use super::tally::Tally;
+use crate::trace::Edge;
+
+pub struct Stopwatch {
+    edges: VecDeque<Edge>,
+    region_cycles: Vec<u64>,
+    opened_at: Vec<u64>,
+    measured: Tally,
+    measured_since: Option<Tally>,
+}
+
+impl Stopwatch {
+    pub fn new(regions: usize) -> Stopwatch {
+        let (edges, measured) = Default::default();
+        Stopwatch {
+            edges,
+            region_cycles: vec![0; regions],
+            opened_at: vec![0; regions],
+            measured,
+            measured_since: None,
+        }
+    }
+
+    /// Regions that are open from the start keep their `opened_at` of 0.
+    pub fn start(&mut self, measuring: bool, edges: &[Edge]) {
+        if measuring || edges.iter().any(|edge| edge.region.is_none()) {
+            self.measured_since = Some(Tally::default());
+        }
+    }
+
+    pub fn expect(&mut self, edges: &[Edge]) {
+        self.edges.extend(edges);
+    }
+
+    /// A marked operation has committed after `cycles`. `tally`, which is costly, gives their causes.
+    pub fn mark(&mut self, cycles: u64, mut tally: impl FnMut() -> Tally) {
+        while let Some(edge) = self.edges.pop_front() {
+            match (edge.region, edge.opens) {
+                (Some(region), true) => self.opened_at[region] = cycles,
+                (Some(region), false) => self.region_cycles[region] += cycles - self.opened_at[region],
+                (None, true) => self.measured_since = Some(tally()),
+                (None, false) => self.close_measurement(&tally()),
+            }
+            if edge.last {
+                break;
+            }
+        }
+    }
+
+    fn close_measurement(&mut self, now: &Tally) {
+        if let Some(since) = self.measured_since.take() {
+            self.measured.add(now);
+            self.measured.subtract(&since);
+        }
+    }
+
+    pub fn stop(mut self, total: &Tally) -> (Tally, Vec<u64>) {
+        self.close_measurement(total);
+        (self.measured, self.region_cycles)
+    }
+}

@@ -1,0 +1,158 @@
+//! Chunks as one kind of core sees them. Dropping the events that it cannot tell apart keeps its memo small.
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::config::PipelineConfig;
+use super::hierarchy::{Event, Hierarchy, RawChunk};
+use crate::trace::{Access, Block, Case, RESULTS, Registers, Uop};
+
+/// What decides which events a core can see.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sight {
+    out_of_order: bool,
+    /// A store this many micro-operations back, or more, has left the window.
+    pub store_reach: u16,
+    /// Per class, its last case that differs from the one before.
+    last_cases: Vec<u8>,
+}
+
+impl Sight {
+    pub fn of(config: &PipelineConfig) -> Sight {
+        let last_case = |cases: &[_]| (1..cases.len()).rfind(|&i| cases[i] != cases[i - 1]).unwrap_or(0) as u8;
+        Sight {
+            out_of_order: config.out_of_order,
+            store_reach: if config.out_of_order { config.window as u16 } else { 0 },
+            last_cases: config.classes.iter().map(|class| last_case(&class.cases)).collect(),
+        }
+    }
+}
+
+/// All that the pipeline has to remember of an operation once its registers are renamed.
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq)]
+pub struct Kind {
+    pub class: u16,
+    pub case: u8,
+    pub flags: u16,
+}
+
+impl Kind {
+    /// Its condition failed on an in-order core: it takes an issue slot and does nothing.
+    pub const SKIPPED: u16 = 1;
+    pub const LOAD: u16 = 1 << 1;
+    pub const STORE: u16 = 1 << 2;
+    pub const FILLS: u16 = 1 << 3;
+    pub const WRITES_OUT: u16 = 1 << 4;
+    pub const TLB_MISS: u16 = 1 << 5;
+    pub const MISPREDICTED: u16 = 1 << 6;
+    /// Regions open or close when it commits.
+    pub const MARKED: u16 = 1 << 7;
+    /// It has a second result, or a written-back base.
+    pub const SECOND: u16 = 1 << 8;
+    pub const BASE: u16 = 1 << 9;
+
+    pub fn is(self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
+pub struct Op {
+    pub kind: Kind,
+    pub reads: Registers,
+    pub shifted: Registers,
+    pub writes: [Registers; RESULTS],
+    /// Its events that involve a buffer or another operation.
+    pub memory: Vec<Event>,
+    pub fetch_miss: bool,
+    pub fetch_tlb_miss: bool,
+    /// A taken branch: the last operation fetched in its cycle.
+    pub taken: bool,
+}
+
+pub struct View {
+    pub sight: Sight,
+    pub chunks: IndexSet<Vec<Op>, FxBuildHasher>,
+    /// The latest batch, as indices into `chunks`.
+    pub stream: Vec<u32>,
+    /// The chunk for each of the hierarchy's.
+    from_raw: Vec<u32>,
+}
+
+impl View {
+    pub fn new(sight: Sight) -> View {
+        View { sight, chunks: IndexSet::default(), stream: Vec::new(), from_raw: Vec::new() }
+    }
+
+    pub fn translate(&mut self, hierarchy: &Hierarchy, blocks: &[Block]) {
+        for raw in &hierarchy.chunks[self.from_raw.len()..] {
+            let ops = self.ops(raw, &blocks[raw.block as usize]);
+            self.from_raw.push(self.chunks.insert_full(ops).0 as u32);
+        }
+        self.stream.clear();
+        self.stream.extend(hierarchy.stream.iter().map(|&raw| self.from_raw[raw as usize]));
+    }
+
+    fn ops(&self, raw: &RawChunk, block: &Block) -> Vec<Op> {
+        // Backwards, since the latest operand case lies in the lowest bits.
+        let mut cases = raw.cases;
+        let op = |uop: &Uop| {
+            let failed = raw.failed >> uop.instruction & 1 == 1;
+            let case = match uop.case {
+                Case::Fixed(case) => case,
+                Case::Operand if failed => u8::MAX,
+                Case::Operand => {
+                    let case = cases as u8 & 15;
+                    cases >>= 4;
+                    case
+                }
+            };
+            self.op(uop, case, failed)
+        };
+        let mut ops: Vec<Op> = block.uops.iter().rev().map(op).collect();
+        ops[0].taken = block.taken(raw.failed);
+        ops[0].kind.flags |= if raw.marked { Kind::MARKED } else { 0 };
+        ops.reverse();
+        for &(index, event) in &raw.events {
+            self.add_event(&mut ops[index as usize], event);
+        }
+        ops
+    }
+
+    fn op(&self, uop: &Uop, case: u8, failed: bool) -> Op {
+        let mut op = Op { reads: uop.reads, shifted: uop.shifted, ..Op::default() };
+        if failed && !self.sight.out_of_order {
+            op.kind = Kind { class: uop.class, case: 0, flags: Kind::SKIPPED };
+            return op;
+        }
+        // With renaming, a conditional operation always runs, and picks between its result and the old value.
+        if uop.conditional && self.sight.out_of_order {
+            op.reads |= uop.writes.iter().fold(0, |all, registers| all | registers);
+        }
+        let flags = match uop.access {
+            Some((Access::Load, _)) => Kind::LOAD,
+            Some((Access::Store, _)) => Kind::STORE,
+            _ => 0,
+        };
+        let has = |result: usize, flag| if uop.writes[result] != 0 { flag } else { 0 };
+        let case = case.min(self.sight.last_cases[uop.class as usize]);
+        op.kind = Kind { class: uop.class, case, flags: flags | has(1, Kind::SECOND) | has(2, Kind::BASE) };
+        op.writes = uop.writes;
+        op
+    }
+
+    fn add_event(&self, op: &mut Op, event: Event) {
+        match event {
+            Event::FetchMiss => op.fetch_miss = true,
+            Event::FetchTlbMiss => op.fetch_tlb_miss = true,
+            Event::DataTlbMiss => op.kind.flags |= Kind::TLB_MISS,
+            Event::Mispredict => op.kind.flags |= Kind::MISPREDICTED,
+            Event::Forward(back) if back >= self.sight.store_reach => {}
+            Event::Forward(_) | Event::Filling(_) => op.memory.push(event),
+            Event::Fill(_) | Event::Write { .. } => {
+                op.kind.flags |= if matches!(event, Event::Fill(_)) { Kind::FILLS } else { Kind::WRITES_OUT };
+                op.memory.push(event);
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Runs a program once, block by block, and writes down what happened.
+
+use rustc_hash::FxHashMap;
+
+use crate::error::Fault;
+use crate::isa::Machine;
+use crate::memory::Address;
+use crate::regions::Regions;
+use crate::trace::{Batch, Block, Case, Edge, Flow, MAX_INSTRUCTIONS, MAX_OPERAND_CASES, Record, Uop};
+
+/// Small enough for a batch to stay in the host's cache while every core replays it.
+const BATCH_RECORDS: usize = 8192;
+
+/// The executable side of a [`Block`].
+struct Code<Op> {
+    ops: Vec<Op>,
+    starts_region: bool,
+    /// The block that followed last time, when not taken and when taken.
+    successors: [Option<(Address, u32)>; 2],
+}
+
+pub struct Tracer<M: Machine> {
+    pub machine: M,
+    pub blocks: Vec<Block>,
+    pub regions: Regions,
+    /// Instructions, and executions of each custom instruction, in the measured part.
+    pub measured_instructions: u64,
+    pub measured_custom: Vec<u64>,
+    pub instructions: u64,
+    code: Vec<Code<M::Op>>,
+    by_address: FxHashMap<Address, u32>,
+    current: u32,
+    limit: u64,
+}
+
+type Stop = (Address, Fault);
+
+impl<M: Machine> Tracer<M> {
+    pub fn new(mut machine: M, regions: Regions, limit: u64) -> Tracer<M> {
+        Tracer {
+            measured_custom: machine.world().custom_counts.clone(),
+            machine,
+            blocks: Vec::new(),
+            regions,
+            measured_instructions: 0,
+            instructions: 0,
+            code: Vec::new(),
+            by_address: FxHashMap::default(),
+            current: 0,
+            limit,
+        }
+    }
+
+    /// Gets ready to run from `entry`, and gives the edges that lie before the first instruction.
+    pub fn start(&mut self, entry: Address) -> Result<Vec<Edge>, Stop> {
+        self.current = self.block_at(entry).map_err(|fault| (entry, fault))?;
+        let mut edges = Vec::new();
+        self.regions.arrive(entry, 0, &mut edges);
+        Ok(edges)
+    }
+
+    /// Refills `batch`. True when the program has ended.
+    pub fn fill(&mut self, batch: &mut Batch) -> Result<bool, Stop> {
+        batch.records.clear();
+        batch.edges.clear();
+        let mut ended = false;
+        while !ended && batch.records.len() < BATCH_RECORDS {
+            ended = self.run_block(batch)?;
+        }
+        batch.addresses.clear();
+        std::mem::swap(&mut batch.addresses, &mut self.machine.world().addresses);
+        Ok(ended)
+    }
+
+    #[inline]
+    fn run_block(&mut self, batch: &mut Batch) -> Result<bool, Stop> {
+        let id = self.current as usize;
+        let block = &self.blocks[id];
+        let measured = self.regions.measuring;
+        let mut record = Record { block: self.current, next: block.end, measured, ..Record::default() };
+        self.machine.execute(&self.code[id].ops, block.flow, &mut record)?;
+        self.instructions += u64::from(block.instructions);
+        self.measured_instructions += if measured { block.instructions.into() } else { 0 };
+        if self.instructions > self.limit {
+            return Err((block.last().address, Fault::Limit(self.limit)));
+        }
+
+        let edges = batch.edges.len();
+        let ended = block.flow == Flow::System && self.machine.world().exit_code.is_some();
+        if ended {
+            self.regions.close_from(0, self.instructions, &mut batch.edges);
+        } else {
+            let taken = block.taken(record.failed);
+            if taken {
+                if block.flow == Flow::Jump && block.instructions == 1 && record.next == block.start {
+                    return Err((block.start, Fault::EndlessLoop));
+                }
+                self.regions.follow(block.flow, block.end, record.next, self.instructions, &mut batch.edges);
+            }
+            self.current = self.successor(id, taken, record.next)?;
+            if self.code[self.current as usize].starts_region {
+                self.regions.arrive(record.next, self.instructions, &mut batch.edges);
+            }
+        }
+        if let Some(edge) = batch.edges[edges..].last_mut() {
+            edge.last = true;
+            record.marked = true;
+        }
+        if ended || measured != self.regions.measuring {
+            self.collect_custom_counts(measured);
+        }
+        batch.records.push(record);
+        Ok(ended)
+    }
+
+    fn collect_custom_counts(&mut self, measured: bool) {
+        for (total, count) in self.measured_custom.iter_mut().zip(&mut self.machine.world().custom_counts) {
+            *total += std::mem::take(count) * u64::from(measured);
+        }
+    }
+
+    #[inline]
+    fn successor(&mut self, id: usize, taken: bool, next: Address) -> Result<u32, Stop> {
+        if let Some((address, block)) = self.code[id].successors[usize::from(taken)]
+            && address == next
+        {
+            return Ok(block);
+        }
+        // A jump into the void is the fault of the instruction that jumped.
+        let block = self.block_at(next).map_err(|fault| match fault {
+            Fault::NoCode(_) => (self.blocks[id].last().address, fault),
+            _ => (next, fault),
+        })?;
+        self.code[id].successors[usize::from(taken)] = Some((next, block));
+        Ok(block)
+    }
+
+    fn block_at(&mut self, start: Address) -> Result<u32, Fault> {
+        if let Some(&id) = self.by_address.get(&start) {
+            return Ok(id);
+        }
+        let mut block = Block { start, end: start, instructions: 0, uops: Vec::new(), flow: Flow::Next };
+        let mut ops = Vec::new();
+        loop {
+            let decoded = match self.machine.decode(block.end) {
+                Ok(decoded) => decoded,
+                Err(fault) if ops.is_empty() => return Err(fault),
+                // It is a fault only if control gets there.
+                Err(_) => break,
+            };
+            let (instruction, address) = (ops.len() as u8, block.end);
+            block.uops.extend(decoded.uops.into_iter().map(|uop| Uop { instruction, address, ..uop }));
+            block.end = address.wrapping_add(decoded.bytes);
+            block.flow = decoded.flow;
+            ops.push(decoded.op);
+            let cases = block.uops.iter().filter(|uop| uop.case == Case::Operand).count();
+            let full = ops.len() == MAX_INSTRUCTIONS || cases == MAX_OPERAND_CASES;
+            if full || block.flow != Flow::Next || self.regions.starts_at(block.end) {
+                break;
+            }
+        }
+        block.instructions = ops.len() as u32;
+        self.machine.world().memory.protect_code(start, block.end.wrapping_sub(start));
+        let id = self.blocks.len() as u32;
+        self.blocks.push(block);
+        self.code.push(Code { ops, starts_region: self.regions.starts_at(start), successors: [None; 2] });
+        self.by_address.insert(start, id);
+        Ok(id)
+    }
+}
