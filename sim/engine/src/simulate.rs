@@ -38,6 +38,8 @@ pub struct Outcome {
     pub stderr: String,
     pub outputs: Vec<Vec<u8>>,
     pub instructions: u64,
+    /// Micro-operations of each timing class, failed conditions included.
+    pub class_counts: Vec<u64>,
     pub custom_counts: Vec<u64>,
     pub regions: Vec<RegionCounts>,
     /// One for each of the job's cores.
@@ -77,6 +79,11 @@ fn run<M: Machine>(
         }
     }
 
+    let (mut instructions, mut class_counts) = (0, vec![0; classes]);
+    for (block, runs) in tracer.measured_blocks() {
+        instructions += runs * u64::from(block.instructions);
+        block.uops.iter().for_each(|uop| class_counts[uop.class as usize] += runs);
+    }
     let world = tracer.machine.world();
     let outputs = job.outputs.iter().map(|&(address, count)| world.memory.bytes(address, count).map_err(bad_input));
     Ok(Outcome {
@@ -84,7 +91,8 @@ fn run<M: Machine>(
         stdout: String::from_utf8_lossy(&world.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&world.stderr).into_owned(),
         outputs: outputs.collect::<Result<_, _>>()?,
-        instructions: tracer.measured_instructions,
+        instructions,
+        class_counts,
         custom_counts: tracer.measured_custom,
         regions: tracer.regions.counts(),
         timings: replay.finish(),

@@ -15,6 +15,8 @@ const BATCH_RECORDS: usize = 8192;
 struct Code<Op> {
     ops: Vec<Op>,
     starts_region: bool,
+    /// How often it ran in the measured part.
+    runs: u64,
     /// The block that followed last time, when not taken and when taken.
     successors: [Option<(Address, u32)>; 2],
 }
@@ -23,8 +25,7 @@ pub struct Tracer<M: Machine> {
     pub machine: M,
     pub blocks: Vec<Block>,
     pub regions: Regions,
-    /// Instructions, and executions of each custom instruction, in the measured part.
-    pub measured_instructions: u64,
+    /// Executions of each custom instruction in the measured part.
     pub measured_custom: Vec<u64>,
     pub instructions: u64,
     code: Vec<Code<M::Op>>,
@@ -42,7 +43,6 @@ impl<M: Machine> Tracer<M> {
             machine,
             blocks: Vec::new(),
             regions,
-            measured_instructions: 0,
             instructions: 0,
             code: Vec::new(),
             by_address: FxHashMap::default(),
@@ -80,7 +80,7 @@ impl<M: Machine> Tracer<M> {
         let mut record = Record { block: self.current, next: block.end, measured, ..Record::default() };
         self.machine.execute(&self.code[id].ops, block.flow, &mut record)?;
         self.instructions += u64::from(block.instructions);
-        self.measured_instructions += if measured { block.instructions.into() } else { 0 };
+        self.code[id].runs += u64::from(measured);
         if self.instructions > self.limit {
             return Err((block.last().address, Fault::Limit(self.limit)));
         }
@@ -111,6 +111,11 @@ impl<M: Machine> Tracer<M> {
         }
         batch.records.push(record);
         Ok(ended)
+    }
+
+    /// Each block, and how often it ran in the measured part.
+    pub fn measured_blocks(&self) -> impl Iterator<Item = (&Block, u64)> {
+        self.blocks.iter().zip(self.code.iter().map(|code| code.runs))
     }
 
     fn collect_custom_counts(&mut self, measured: bool) {
@@ -163,7 +168,7 @@ impl<M: Machine> Tracer<M> {
         self.machine.world().memory.protect_code(start, block.end.wrapping_sub(start));
         let id = self.blocks.len() as u32;
         self.blocks.push(block);
-        self.code.push(Code { ops, starts_region: self.regions.starts_at(start), successors: [None; 2] });
+        self.code.push(Code { ops, starts_region: self.regions.starts_at(start), runs: 0, successors: [None; 2] });
         self.by_address.insert(start, id);
         Ok(id)
     }

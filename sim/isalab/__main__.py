@@ -1,0 +1,3 @@
+from isalab._cli.main import main
+
+main()

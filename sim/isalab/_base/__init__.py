@@ -1,0 +1,1 @@
+"""Errors, files, the cache and the instruction sets: what every other part needs."""

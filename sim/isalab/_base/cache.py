@@ -1,0 +1,63 @@
+"""Files that are costly to make and can always be made again, each named by the hash of what decides it."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from isalab._base.errors import InputError
+
+T = TypeVar("T")
+
+_locks: dict[Path, threading.Lock] = {}
+
+
+def folder() -> Path:
+    if moved := os.environ.get("ISALAB_CACHE"):
+        return Path(moved).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("isalab")
+
+
+def digest(*parts: object) -> str:
+    """Parts are bytes, or plain data whose `repr` is the same in every process."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else repr(part).encode()
+        hasher.update(b"%d:" % len(data) + data)
+    return hasher.hexdigest()
+
+
+def unwritable(error: OSError) -> InputError:
+    return InputError(f"{folder()}: the cache cannot be written: {error.strerror}; ISALAB_CACHE moves it")
+
+
+def cached(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
+    """Each entry starts with its content's hash, so that a damaged one is made again, not used."""
+    path = folder() / kind / digest(key)[:32]
+    with _locks.setdefault(path, threading.Lock()):
+        try:
+            stored = path.read_bytes()
+        except OSError:
+            stored = b""
+        if stored[:32] == hashlib.sha256(stored[32:]).digest():
+            return stored[32:]
+        data = make()
+        partial = path.with_suffix(f".{os.getpid()}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(hashlib.sha256(data).digest() + data)
+            partial.replace(path)
+        except OSError as error:
+            raise unwritable(error) from None
+        return data
+
+
+def cached_data(kind: str, key: object, make: Callable[[], T]) -> T:
+    """For what JSON can hold."""
+    data: Any = json.loads(cached(kind, key, lambda: json.dumps(make()).encode()))
+    return cast(T, data)

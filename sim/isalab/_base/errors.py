@@ -1,0 +1,48 @@
+"""What can go wrong. Each message is a sentence for the user, which the command line prints as it is."""
+
+import difflib
+from collections.abc import Iterable
+
+_MAX_LISTED = 12
+
+
+class IsalabError(Exception):
+    exit_status = 1
+
+
+class InputError(IsalabError):
+    """A file, name or value that cannot be used."""
+
+    exit_status = 2
+
+
+class UnsuitableError(InputError):
+    """Valid choices that make no sense together. A sweep skips such a point."""
+
+
+class RunError(IsalabError):
+    """The guest faulted, reached a limit or gave a wrong answer."""
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """The message for a name that is not among `known`, with the nearest one that is."""
+    names = list(known)
+    if not names:
+        return f"unknown {what} '{name}'; there is none to choose from"
+    listed = f" (known: {', '.join(names)})" if 1 < len(names) <= _MAX_LISTED else ""
+    return f"unknown {what} '{name}'; did you mean '{nearest(name, names)}'?{listed}"
+
+
+def match_name(what: str, name: str, known: Iterable[str]) -> str:
+    """The known name that equals `name` in any letter case."""
+    names = list(known)
+    found = name if name in names else next((other for other in names if other.lower() == name.lower()), None)
+    if found is None:
+        raise InputError(unknown(what, name, names))
+    return found

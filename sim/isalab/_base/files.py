@@ -1,0 +1,162 @@
+"""Reads the TOML files that users write, and says in which line a key stands."""
+
+import re
+import tomllib
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from isalab._base.errors import InputError, unknown
+
+MAX_FILE_BYTES = 1 << 20
+_TABLE = re.compile(r"\s*(\[\[?)([^\[\]=]+)\]\]?\s*(#.*)?$")
+_KEY = re.compile(r"""\s*([\w"'. -]+?)\s*=""")
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+ONE_OR_MORE = BeforeValidator(as_list)
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested tables as dotted keys, so that a key means the same with and without quotes."""
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(data) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
+    return data
+
+
+def _read_text(path: Path) -> str:
+    data = read_bytes(path, MAX_FILE_BYTES)
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _dotted(text: str) -> str:
+    return re.sub(r"""["'\s]""", "", text)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    text: str
+    data: dict[str, Any]
+
+    @staticmethod
+    def read(path: Path) -> "Document":
+        text = _read_text(path)
+        try:
+            return Document(path, text, tomllib.loads(text))
+        except (ValueError, RecursionError) as error:
+            line = re.search(r"at line (\d+)", str(error))
+            raise InputError(f"{path}{':' + line[1] if line else ''}: not valid TOML: {error}") from None
+
+    def line_of(self, key: str) -> int | None:
+        """The line of a dotted key, or else of the nearest table around it. Arrays of tables count from 0."""
+        lines: dict[str, int] = {}
+        seen: dict[str, int] = {}
+        table, in_string = "", False
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if not in_string and (header := _TABLE.match(line)):
+                table = _dotted(header[2])
+                if header[1] == "[[":
+                    seen[table] = seen.get(table, -1) + 1
+                    table += f".{seen[table]}"
+                lines.setdefault(table, number)
+                table += "."
+            elif not in_string and (assignment := _KEY.match(line)):
+                lines.setdefault(table + _dotted(assignment[1]), number)
+            in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
+        while key:
+            if found := lines.get(key) or next((n for name, n in lines.items() if name.startswith(key + ".")), None):
+                return found
+            key = key.rpartition(".")[0]
+        return None
+
+    def where(self, key: str, inner_line: int | None = None) -> str:
+        """File, line and key. `inner_line` counts from 1 within the key's string."""
+        line = self.line_of(key)
+        if line and inner_line:
+            starts_below = self.text.split("\n")[line - 1].endswith(('"""', "'''")) and self._spans_lines(line)
+            line += inner_line - 1 + starts_below if self._spans_lines(line) else 0
+        return f"{self.path}{f':{line}' if line else ''}: {key}"
+
+    def _spans_lines(self, line: int) -> bool:
+        text = self.text.split("\n")[line - 1]
+        return (text.count('"""') + text.count("'''")) % 2 == 1
+
+    def error(self, key: str, cause: str, inner_line: int | None = None) -> InputError:
+        return InputError(f"{self.where(key, inner_line)}: {cause}")
+
+    def parse(self, schema: type[S]) -> S:
+        try:
+            return schema.model_validate(self.data)
+        except ValidationError as errors:
+            # A mistyped key also makes the right one missing, and is the more helpful of the two to hear of.
+            error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        path = _path_in(self.data, error["loc"], missing=error["type"] == "missing")
+        if error["type"] == "extra_forbidden":
+            cause = unknown("key", path[-1], _keys_at(schema, error["loc"][:-1]))
+        elif error["type"] == "missing":
+            cause = "is missing"
+        else:
+            cause = explain(error["msg"], error["input"])
+        raise self.error(".".join(path), cause)
+
+
+def explain(message: str, value: object) -> str:
+    """One of pydantic's messages, in our wording."""
+    if message.startswith("Value error, "):
+        return message.removeprefix("Value error, ")
+    message = re.sub(r" or instance of \w+| after validation.*", "", message).replace("valid dictionary", "table")
+    return f"{re.sub(r'^[A-Z][a-z]+ should', 'must', message).replace('a valid i', 'an i')}, not {value!r:.60}"
+
+
+def _path_in(data: Any, location: Sequence[int | str], missing: bool) -> list[str]:
+    """An error's location, without the parts that name the member of a union."""
+    path = []
+    for part in location:
+        try:
+            data = data[part] if isinstance(data, dict | list) else {}[part]
+        except (KeyError, IndexError, TypeError):
+            if not missing:
+                break
+        path.append(str(part))
+    return path
+
+
+def _keys_at(annotation: Any, location: Sequence[int | str]) -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = {field.alias or name: field for name, field in annotation.model_fields.items()}
+        location = [part for part in location if part in fields]
+        return _keys_at(fields[str(location[0])].annotation, location[1:]) if location else list(fields)
+    return [key for inner in typing.get_args(annotation) for key in _keys_at(inner, location)]

@@ -1,0 +1,41 @@
+"""The instructions, cores, studies and workloads that come with isalab, and how a user's own are told from them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from isalab._base.errors import InputError, match_name
+
+_DATA = Path(__file__).parent.parent / "_data"
+WORKLOADS = (_DATA / "workloads").resolve()
+
+
+def is_path(reference: str) -> bool:
+    return "/" in reference or "\\" in reference or reference.lower().endswith(".toml")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    what: str
+    folder: Path
+
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("*.toml"))
+
+    def find(self, reference: str, base: Path = Path()) -> Path:
+        """A name is one of ours. A path, which has a slash or ends in `.toml`, counts from `base`."""
+        if is_path(reference):
+            path = base / Path(reference).expanduser()
+            if not path.is_file():
+                raise InputError(f"{path}: no such {self.what} file")
+            return path
+        try:
+            return self.folder / f"{match_name(self.what, reference, self.names())}.toml"
+        except InputError as error:
+            if (base / f"{reference}.toml").is_file():
+                raise InputError(f"unknown {self.what} '{reference}'; did you mean '{reference}.toml'?") from error
+            raise
+
+
+INSTRUCTIONS = Shelf("instruction", (_DATA / "isa_ext").resolve())
+CORES = Shelf("core", (_DATA / "configs" / "cores").resolve())
+STUDIES = Shelf("study", (_DATA / "configs" / "studies").resolve())

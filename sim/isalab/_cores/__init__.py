@@ -1,0 +1,1 @@
+"""Core files, and the plain numbers that the engine takes from them."""

@@ -1,0 +1,136 @@
+"""A core as layers of settings: the file that it extends, its own file, then overrides."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from isalab import _engine
+from isalab._base.architectures import ARCHITECTURES, Architecture
+from isalab._base.errors import InputError, unknown
+from isalab._base.files import Document, flatten
+from isalab._base.library import CORES
+from isalab._cores.keys import KEYS, pattern_of
+
+DEFAULT_CORE = "xscale"
+_NOT_SETTABLE = ("summary", "architecture")
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: Any
+    origin: str
+    """Where it was set, ending in the key: the start of any message about it."""
+    overrides: bool = False
+    """Whether it comes from `--set` or a study, not from a core file."""
+
+
+def parse_setting(key: str, value: object, origin: str, overrides: bool = False) -> Setting:
+    parser = KEYS.get(pattern_of(key))
+    if parser is None or (overrides and key in _NOT_SETTABLE):
+        if parser is not None:
+            raise InputError(f"{origin}: only a core file can set this")
+        name = key.split(".")[1] if key.count(".") >= 2 else "mul"
+        known = [known.replace("*", name) for known in KEYS] + ([] if overrides else ["extends"])
+        raise InputError(f"{origin}: {unknown('key', key, known)}")
+    try:
+        return Setting(parser(value), origin, overrides)
+    except ValueError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Setting]:
+    """From `--set KEY=VALUE`. A value is read as in a file, but a word needs no quotes."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set {assignment}: write KEY=VALUE, as in pipeline.width=2")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"] if "\n" not in text else text
+        except (ValueError, RecursionError):
+            value = text
+        settings[key] = parse_setting(key, value, f"--set {key}", overrides=True)
+    return settings
+
+
+def _read_layers(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Setting]:
+    document = Document.read(path)
+    own = dict(flatten(document.data))
+    settings = {}
+    if "extends" in own:
+        parent = own.pop("extends")
+        if not isinstance(parent, str):
+            raise document.error("extends", f"must be a core's name or file, not {parent!r}")
+        try:
+            parent_path = CORES.find(parent, path.parent)
+        except InputError as error:
+            raise document.error("extends", str(error)) from None
+        extending = (*extending, path.resolve())
+        if parent_path.resolve() in extending:
+            raise document.error("extends", f"'{parent}' leads back to this file")
+        settings = _read_layers(parent_path, extending)
+        settings.pop("summary", None)
+    for key, value in own.items():
+        is_empty_table = value == {} and any(known.startswith(pattern_of(f"{key}.")) for known in KEYS)
+        if not is_empty_table:
+            settings[key] = parse_setting(key, value, document.where(key))
+    return settings
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    name: str
+    path: Path
+    settings: Mapping[str, Setting]
+
+    @staticmethod
+    def read(reference: str, base: Path = Path()) -> "Core":
+        path = CORES.find(reference, base)
+        core = Core(path.stem, path, _read_layers(path))
+        core._check_classes()
+        return core
+
+    def overridden(self, settings: Mapping[str, Setting]) -> "Core":
+        core = Core(self.name, self.path, {**self.settings, **settings})
+        core._check_classes()
+        return core
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.settings:
+            raise InputError(f'{self.path}: {key}: is missing; set it, or start with `extends = "{DEFAULT_CORE}"`')
+        return self.settings[key].value
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """A key that is not set, or is set to "default", gives `default`."""
+        value = self.settings[key].value if key in self.settings else "default"
+        return default if value == "default" else value
+
+    def error(self, key: str, cause: str) -> InputError:
+        return InputError(f"{self.settings[key].origin}: {cause}")
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self["architecture"]]
+
+    @property
+    def classes(self) -> list[str]:
+        return _engine.classes(self.architecture.name)
+
+    @property
+    def units(self) -> list[str]:
+        """Those that the architecture's own instructions run on."""
+        return list(dict.fromkeys(self[f"classes.{name}.unit"] for name in self.classes))
+
+    def _check_classes(self) -> None:
+        classes = self.classes
+        declared = list(dict.fromkeys(key.split(".")[1] for key in self.settings if key.startswith("units.")))
+        for key, setting in self.settings.items():
+            pattern = pattern_of(key)
+            if pattern.startswith("classes.") and key.split(".")[1] not in classes:
+                raise self.error(key, unknown("class", key.split(".")[1], classes))
+            if pattern == "units.*.custom_class" and setting.value not in classes:
+                raise self.error(key, unknown("class", setting.value, classes))
+            if pattern == "classes.*.unit" and setting.value not in declared:
+                raise self.error(key, f"{unknown('unit', setting.value, declared)}; a new one needs a [units.NAME] count")

@@ -1,0 +1,150 @@
+"""Every key of a core, and the values that it takes."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from isalab._base.architectures import ARCHITECTURES
+from isalab._base.errors import nearest
+
+MAX_CYCLES = 10_000
+MAX_WIDTH = 16
+MAX_WINDOW = 1024
+MAX_UNITS = 18
+
+Parser: TypeAlias = Callable[[Any], Any]
+"""Gives a value in its one spelling, or raises a `ValueError` that says what is wrong with it."""
+
+
+def _refuse(wanted: str, value: object) -> ValueError:
+    return ValueError(f"must be {wanted}, not {value!r:.60}")
+
+
+def _word(value: object, words: Iterable[str]) -> str | None:
+    spelt = re.sub(r"[ _]", "-", value.strip().lower()) if isinstance(value, str) else None
+    return next((word for word in words if spelt in (word, word.replace("-", ""))), None)
+
+
+def _number(low: int, high: int, *words: str, power_of_two: bool = False) -> Parser:
+    def parse(value: object) -> int | str:
+        if word := _word(value, words):
+            return word
+        if type(value) is not int or not low <= value <= high or (power_of_two and value.bit_count() != 1):
+            kind = "a power of two" if power_of_two else "a whole number"
+            raise _refuse(" or ".join([f"{kind} from {low} to {high}", *map(repr, words)]), value)
+        return value
+
+    return parse
+
+
+def _choice(*words: str, **aliases: str) -> Parser:
+    def parse(value: object) -> str:
+        if word := _word(value, [*words, *aliases]):
+            return aliases.get(word, word)
+        raise ValueError(f"{_refuse(' or '.join(map(repr, words)), value)}; did you mean {nearest(str(value), words)!r}?")
+
+    return parse
+
+
+def _size(low: int, high: int, *words: str, power_of_two: bool = False) -> Parser:
+    """Bytes. As for any cache, KB means 1,024."""
+    in_bytes = _number(low, high, *words, power_of_two=power_of_two)
+
+    def parse(value: object) -> Any:
+        if isinstance(value, str) and (size := re.fullmatch(r"(\d{1,10}) ?(?:([km])i?)?b?", value.strip().lower())):
+            value = int(size[1]) << {None: 0, "k": 10, "m": 20}[size[2]]
+        return in_bytes(value)
+
+    return parse
+
+
+def _typed(kind: type, wanted: str) -> Parser:
+    def parse(value: object) -> object:
+        if type(value) is not kind:
+            raise _refuse(wanted, value)
+        return value
+
+    return parse
+
+
+def _by_case(value: object) -> list[int]:
+    cases = value if isinstance(value, list) else [value]
+    if not 1 <= len(cases) <= 16:
+        raise _refuse("a number of cycles, or a list of up to 16 with one for each case", value)
+    return [_CYCLES(case) for case in cases]
+
+
+def _megahertz(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 100_000:
+        raise _refuse("a number above 0, up to 100000", value)
+    return value
+
+
+_CYCLES = _number(1, MAX_CYCLES)
+_PENALTY = _number(0, MAX_CYCLES)
+_TEXT = _typed(str, "a string")
+_REPLACEMENT = _choice("round-robin", "lru")
+
+KEYS: dict[str, Parser] = {
+    "summary": _TEXT,
+    "architecture": _choice(*ARCHITECTURES),
+    "clock_mhz": _megahertz,
+    "pipeline.width": _number(1, MAX_WIDTH),
+    "pipeline.order": _choice("in-order", "out-of-order", ooo="out-of-order"),
+    "pipeline.window": _number(1, MAX_WINDOW, "default"),
+    "pipeline.load_queue": _number(1, MAX_WINDOW, "default"),
+    "pipeline.store_queue": _number(1, MAX_WINDOW, "default"),
+    "pipeline.mispredict_penalty": _PENALTY,
+    "pipeline.shift_penalty": _number(0, 16),
+    "pipeline.read_ports": _number(1, 16),
+    "pipeline.write_ports": _number(1, 16),
+    "units.*.count": _number(1, 64, "default", "width", "half-width"),
+    "units.*.latency": _number(1, MAX_CYCLES, "default"),
+    "units.*.interval": _number(1, MAX_CYCLES, "default"),
+    "units.*.custom_class": _TEXT,
+    "classes.*.unit": _TEXT,
+    "classes.*.issue": _by_case,
+    "classes.*.result": _by_case,
+    "classes.*.second": _by_case,
+    "classes.*.base": _by_case,
+    "classes.*.interval": _by_case,
+    "classes.*.failed": _CYCLES,
+    **{
+        f"{cache}.{key}": parser
+        for cache in ("icache", "dcache")
+        for key, parser in {
+            "size": _size(4, 64 << 20, "perfect"),
+            "ways": _number(1, 1024),
+            "line": _size(8, 4096, power_of_two=True),
+            "replacement": _REPLACEMENT,
+        }.items()
+    },
+    "dcache.write_allocate": _typed(bool, "true or false"),
+    "dcache.fill_buffers": _number(1, 32),
+    "dcache.write_buffers": _number(1, 32),
+    "dcache.write_buffer_size": _size(4, 4096, power_of_two=True),
+    **{
+        f"{tlb}.{key}": parser
+        for tlb in ("itlb", "dtlb")
+        for key, parser in {
+            "entries": _number(1, 1024, "perfect"),
+            "page": _size(64, 16 << 20, power_of_two=True),
+            "replacement": _REPLACEMENT,
+        }.items()
+    },
+    "memory.latency": _PENALTY,
+    "memory.write_latency": _PENALTY,
+    "memory.tlb_latency": _PENALTY,
+    "predictor.kind": _choice("not-taken", "btb", "bimodal", "perfect"),
+    "predictor.btb_entries": _number(1, 1 << 20, power_of_two=True),
+    "predictor.counters": _number(1, 1 << 20, power_of_two=True),
+    "predictor.return_stack": _number(0, 1024),
+}
+
+
+@functools.cache
+def pattern_of(key: str) -> str:
+    """The entry of `KEYS` that a key would belong to."""
+    parts = key.split(".")
+    return f"{parts[0]}.*.{parts[2]}" if len(parts) == 3 and parts[0] in ("units", "classes") else key

@@ -1,0 +1,1 @@
+"""Instruction definitions, and all that is made from their semantics."""

@@ -1,0 +1,228 @@
+"""An instruction's file, and the instruction that it defines at one word size."""
+
+import keyword
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from isalab._base.architectures import ARCHITECTURES
+from isalab._base.cache import digest
+from isalab._base.errors import InputError, UnsuitableError, unknown
+from isalab._base.files import ONE_OR_MORE, Document, Schema
+from isalab._base.library import INSTRUCTIONS
+from isalab._ext import semantics
+from isalab._ext.form import Form
+
+WORD_SIZES = (8, 16, 32, 64)
+MAX_REGISTER_INPUTS = 4
+MAX_REGISTER_OUTPUTS = 3
+MAX_STATE_BITS = 512
+MAX_CYCLES = 10_000
+SHARED_UNITS = ("alu", "mul")
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+
+Names = Annotated[list[str], ONE_OR_MORE]
+Cycles = Annotated[int, Field(ge=1, le=MAX_CYCLES)]
+WordSize = Literal[8, 16, 32, 64]
+
+
+class Timing(Schema):
+    unit: str
+    latency: Cycles | None = None
+    interval: Cycles | None = None
+    low: Names = Field(default=[])
+    early_out: str | None = None
+
+
+class Example(Schema):
+    word: WordSize | None = None
+    given: dict[str, int] = Field(alias="in", default={})
+    out: dict[str, int]
+
+
+class File(Schema):
+    summary: str = ""
+    inputs: Names = Field(default=[])
+    outputs: Names = Field(default=[])
+    semantics: str
+    carry: str | None = None
+    immediates: dict[str, Annotated[int, Field(ge=1, le=24)]] = Field(default={})
+    state: dict[str, int | str] = Field(default={})
+    words: Annotated[list[WordSize], ONE_OR_MORE, Field(min_length=1)] | None = None
+    requires: Names = Field(default=[])
+    timing: Timing
+    encoding: dict[str, str] = Field(default={})
+    kernels: dict[str, str] = Field(default={})
+    examples: list[Example] = Field(default=[])
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    kind: Literal["register", "immediate", "carry", "state"]
+    bits: int
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    name: str
+    document: Document
+    file: File
+
+    @staticmethod
+    def read(path: Path) -> "Definition":
+        document = Document.read(path)
+        name = path.stem.replace("-", "_")
+        if not _NAME.fullmatch(name):
+            raise InputError(f"{path}: the file's name is the instruction's: a letter, then letters, digits and _")
+        definition = Definition(name, document, document.parse(File))
+        definition._check_operands()
+        definition._check_timing()
+        families = sorted({architecture.family for architecture in ARCHITECTURES.values()})
+        for family in definition.file.encoding.keys() - families:
+            raise document.error(f"encoding.{family}", unknown("instruction set", family, families))
+        return definition
+
+    @property
+    def word_sizes(self) -> Sequence[int]:
+        return self.file.words or WORD_SIZES
+
+    def _check_operands(self) -> None:
+        file, error = self.file, self.document.error
+        for key, names in (("inputs", file.inputs), ("outputs", file.outputs), ("state", list(file.state))):
+            for name in names:
+                if not _NAME.fullmatch(name) or keyword.iskeyword(name) or name in semantics.RESERVED:
+                    raise error(key, f"'{name}' cannot be the name of an operand")
+                if names.count(name) > 1:
+                    raise error(key, f"'{name}' is listed twice")
+                if key != "state" and name in file.state:
+                    raise error(key, f"'{name}' is private state, which is not listed as an operand")
+        for name in file.immediates:
+            if name not in file.inputs or name in file.outputs or name == file.carry:
+                raise error(f"immediates.{name}", "an immediate must be listed in `inputs`, and only there")
+        if file.carry is not None and file.carry not in file.inputs + file.outputs:
+            raise error("carry", unknown("operand", file.carry, dict.fromkeys(file.inputs + file.outputs)))
+        limits = (("inputs", file.inputs, MAX_REGISTER_INPUTS), ("outputs", file.outputs, MAX_REGISTER_OUTPUTS))
+        for key, names, limit in limits:
+            if (count := len(self._registers(names))) > limit:
+                raise error(key, f"{count} registers, and the limit is {limit}")
+        if not file.outputs and not file.state:
+            raise error("outputs", "an instruction needs an output or private state")
+
+    def _registers(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name != self.file.carry and name not in self.file.immediates]
+
+    def _check_timing(self) -> None:
+        timing, error = self.file.timing, self.document.error
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", timing.unit):
+            raise error("timing.unit", f"'{timing.unit}' cannot be a unit's name: use small letters, digits and _")
+        if timing.latency is None and timing.unit not in SHARED_UNITS:
+            shared = " or ".join(f"'{unit}'" for unit in SHARED_UNITS)
+            raise error("timing.unit", f"the new unit '{timing.unit}' needs a `latency`; {shared} shares the core's")
+        for name in timing.low:
+            if name not in self.file.outputs + list(self.file.state):
+                raise error("timing.low", unknown("output", name, self.file.outputs + list(self.file.state)))
+        if timing.early_out is not None and timing.early_out not in self._registers(self.file.inputs):
+            raise error("timing.early_out", unknown("input", timing.early_out, self._registers(self.file.inputs)))
+        if (timing.low or timing.early_out) and (timing.unit != "mul" or timing.latency is not None):
+            key = "timing.low" if timing.low else "timing.early_out"
+            raise error(key, "needs the core's own multiplier rules: `unit = \"mul\"` and no `latency`")
+
+    def _operand(self, name: str, word: int) -> Operand:
+        if name in self.file.immediates:
+            return Operand(name, "immediate", self.file.immediates[name])
+        return Operand(name, "carry", 1) if name == self.file.carry else Operand(name, "register", word)
+
+    def _state(self, name: str, word: int) -> Operand:
+        try:
+            bits = semantics.constant(str(self.file.state[name]), word)
+        except semantics.SemanticsError as error:
+            raise self.document.error(f"state.{name}", str(error)) from None
+        if not 1 <= bits <= MAX_STATE_BITS:
+            raise self.document.error(f"state.{name}", f"the size must be from 1 to {MAX_STATE_BITS} bits")
+        return Operand(name, "state", bits)
+
+    def at(self, word: int) -> "Instruction":
+        if word not in self.word_sizes:
+            sizes = " and ".join(map(str, self.word_sizes))
+            raise UnsuitableError(f"{self.name} is defined for {sizes}-bit words, not for {word}-bit words")
+        try:
+            return self._lower(word)
+        except semantics.SemanticsError as error:
+            raise self.document.error("semantics", str(error), error.line) from None
+
+    def _lower(self, word: int) -> "Instruction":
+        state = [self._state(name, word) for name in self.file.state]
+        inputs = [self._operand(name, word) for name in self.file.inputs]
+        outputs = [self._operand(name, word) for name in self.file.outputs]
+        # State is a dependence only as far as it is really read and written.
+        written = [operand for operand in state if semantics.assigns(self.file.semantics, operand.name)]
+        sizes = [{operand.name: operand.bits for operand in side} for side in (inputs + state, outputs + written)]
+        form = semantics.lower(self.file.semantics, word, *sizes)
+        if not form.outputs:
+            raise semantics.SemanticsError(1, "no output and no state is assigned")
+        read = [operand for index, operand in enumerate(state, len(inputs)) if form.uses(index)]
+        form = form.pruned(keep=len(inputs))
+        return Instruction(self, word, (*inputs, *read), (*outputs, *written), form)
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    definition: Definition
+    word: int
+    inputs: tuple[Operand, ...]
+    """In the file's order, and then its state."""
+    outputs: tuple[Operand, ...]
+    form: Form
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @cached_property
+    def fields(self) -> list[Operand]:
+        """What its encoding holds, in the assembler's order: outputs, then the other inputs."""
+        return [o for o in dict.fromkeys(self.outputs + self.inputs) if o.kind in ("register", "immediate")]
+
+    @cached_property
+    def parameters(self) -> tuple[list[Operand], list[Operand]]:
+        """The outputs and the inputs of its C intrinsic."""
+        return [o for o in self.outputs if o.kind != "state"], [o for o in self.inputs if o.kind != "state"]
+
+    @cached_property
+    def state(self) -> list[Operand]:
+        return [operand for operand in dict.fromkeys(self.inputs + self.outputs) if operand.kind == "state"]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of what it computes, and from which operands. Its name and its timing do not count."""
+        return digest(self.inputs, self.outputs, self.form)[:16]
+
+
+def read_all(references: Iterable[str], base: Path = Path()) -> list[Definition]:
+    """Each definition once, in the given order, followed by those that it requires."""
+    found: dict[str, Definition] = {}
+
+    def add(path: Path) -> None:
+        definition = Definition.read(path)
+        if earlier := found.get(definition.name.lower()):
+            if earlier.document.text != definition.document.text:
+                raise InputError(f"{earlier.document.path} and {path} both define '{definition.name}'; rename one")
+            return
+        found[definition.name.lower()] = definition
+        for reference in definition.file.requires:
+            beside = path.parent / f"{reference}.toml"
+            try:
+                required = beside if beside.is_file() else INSTRUCTIONS.find(reference, path.parent)
+            except InputError as error:
+                raise definition.document.error("requires", str(error)) from None
+            add(required)
+
+    for reference in references:
+        add(INSTRUCTIONS.find(reference, base))
+    return list(found.values())

@@ -1,0 +1,226 @@
+"""Gives each enabled instruction its bits: those that its file draws, or some from the free opcode space."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from isalab import _engine
+from isalab._base.architectures import Architecture
+from isalab._base.errors import InputError, unknown
+from isalab._ext.definition import Definition, Instruction, Operand
+
+MAX_INSTRUCTIONS = 200
+MAX_STATES = 32
+# Opcodes are handed out in blocks of at least this many bits, which keeps the search for a free one short.
+_SMALLEST_BLOCK = 12
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The words `w` with `w & mask == bits`."""
+
+    mask: int
+    bits: int
+    fields: dict[str, int]
+    """The bits that hold each operand, highest first."""
+
+    def overlaps(self, other: "Encoding") -> bool:
+        return (self.bits ^ other.bits) & self.mask & other.mask == 0
+
+    def runs(self, name: str) -> Iterator[tuple[int, int, int]]:
+        """For each run of a field's bits: its lowest bit in the operand, its length, and its lowest bit in the word."""
+        start = 0
+        for run in re.finditer("1+", f"{self.fields[name]:b}"[::-1]):
+            yield start, len(run[0]), run.start()
+            start += len(run[0])
+
+    def drawn(self, size: int) -> str:
+        """As an instruction's file would give it."""
+        owners = [next((n for n, mask in self.fields.items() if mask >> bit & 1), None) for bit in range(size)]
+        parts: list[str] = []
+        for bit in reversed(range(size)):
+            same = bit + 1 < size and owners[bit + 1] == owners[bit]
+            if owners[bit] is None:
+                parts.append((parts.pop() if same and bit % 4 != 3 else "") + str(self.bits >> bit & 1))
+            else:
+                parts.append(f"{owners[bit]}:{int(parts.pop().split(':')[1]) + 1 if same else 1}")
+        return " ".join(parts)
+
+
+def _fixed(pattern: str) -> Encoding:
+    symbols = pattern.replace(" ", "")
+    mask, bits = (int("".join("01"[symbol in wanted] for symbol in symbols), 2) for wanted in ("01", "1"))
+    return Encoding(mask, bits, {})
+
+
+def _field_bits(operand: Operand, architecture: Architecture) -> int:
+    return architecture.register_bits if operand.kind == "register" else operand.bits
+
+
+def _explicit(instruction: Instruction, architecture: Architecture) -> Encoding | None:
+    pattern = instruction.definition.file.encoding.get(architecture.family)
+    if pattern is None:
+        return None
+
+    def error(cause: str) -> InputError:
+        return instruction.definition.document.error(f"encoding.{architecture.family}", cause)
+
+    widths = {operand.name: _field_bits(operand, architecture) for operand in instruction.fields}
+    owners: list[str] = []
+    for token in pattern.split():
+        name, _, width = token.partition(":")
+        if re.fullmatch("[01_]+", token):
+            owners += token.replace("_", "")
+        elif name not in widths:
+            raise error(unknown("field", name, widths))
+        elif not re.fullmatch(r"\d{0,2}", width):
+            raise error(f"'{token}' must be NAME or NAME:BITS")
+        else:
+            owners += [name] * int(width or widths[name])
+    for name, needed in widths.items():
+        if owners.count(name) != needed:
+            raise error(f"the field '{name}' needs {needed} bits, and has {owners.count(name)}")
+    if len(owners) != architecture.instruction_bits:
+        raise error(f"the pattern has {len(owners)} bits, not {architecture.instruction_bits}")
+    fixed = _fixed("".join(owner if owner in ("0", "1") else "x" for owner in owners))
+    fields = {name: int("".join("01"[owner == name] for owner in owners), 2) for name in widths}
+    encoding = Encoding(fixed.mask, fixed.bits, fields)
+    if taken := _base_instruction(encoding):
+        raise error(f"clashes with the core's own `{taken}`")
+    return encoding
+
+
+def _base_instruction(encoding: Encoding) -> str | None:
+    """An instruction of the architecture that shares a word with `encoding`."""
+    unconditional = encoding.mask >> 28 == encoding.bits >> 28 == 15
+    for pattern, syntax, _ in _engine.arm_forms():
+        form = _fixed(pattern)
+        if syntax and form.overlaps(encoding) and not (unconditional and pattern.startswith("cccc")):
+            return _engine.arm_disassemble(form.bits | encoding.bits, 0)
+    return None
+
+
+def _scatter(value: int, positions: Sequence[int]) -> int:
+    return sum((value >> index & 1) << position for index, position in enumerate(positions))
+
+
+def _allocate(instruction: Instruction, architecture: Architecture, taken: Sequence[Encoding]) -> Encoding:
+    widths = {operand.name: _field_bits(operand, architecture) for operand in instruction.fields}
+    needed = sum(widths.values())
+    for region in map(_fixed, architecture.free_opcodes):
+        free = [bit for bit in range(architecture.instruction_bits) if not region.mask >> bit & 1]
+        block = max(needed, _SMALLEST_BLOCK)
+        fields, left = {}, needed
+        for name, width in widths.items():
+            left -= width
+            fields[name] = _scatter((1 << width) - 1 << left, free)
+        mask = (1 << architecture.instruction_bits) - 1 - sum(fields.values())
+        for opcode in range(1 << len(free) >> block):
+            encoding = Encoding(mask, region.bits | _scatter(opcode << block, free), fields)
+            if not any(encoding.overlaps(other) for other in taken):
+                return encoding
+    cause = f"no opcode space is left on {architecture.family} for {instruction.name}, whose operands take {needed} bits"
+    advice = "use fewer or smaller operands, make an output overwrite an input, or enable fewer instructions"
+    raise instruction.definition.document.error("inputs", f"{cause}; {advice}")
+
+
+def _encode(instructions: Sequence[Instruction], architecture: Architecture) -> dict[str, Encoding]:
+    encodings: dict[str, Encoding] = {}
+    for instruction in instructions:
+        if encoding := _explicit(instruction, architecture):
+            if other := next((name for name, taken in encodings.items() if taken.overlaps(encoding)), None):
+                key = f"encoding.{architecture.family}"
+                raise instruction.definition.document.error(key, f"clashes with the encoding of {other}")
+            encodings[instruction.name] = encoding
+    # The largest go first, so that small ones do not break up the space.
+    for instruction in sorted(instructions, key=lambda i: -sum(_field_bits(o, architecture) for o in i.fields)):
+        if instruction.name not in encodings:
+            encodings[instruction.name] = _allocate(instruction, architecture, list(encodings.values()))
+    return encodings
+
+
+@dataclass(frozen=True, eq=False)
+class Extensions:
+    """The instructions that are enabled on one architecture."""
+
+    architecture: Architecture
+    instructions: tuple[Instruction, ...]
+    encodings: dict[str, Encoding]
+
+    @staticmethod
+    def of(definitions: Sequence[Definition], architecture: Architecture) -> "Extensions":
+        if len(definitions) > MAX_INSTRUCTIONS:
+            raise InputError(f"{len(definitions)} instructions are enabled, and the limit is {MAX_INSTRUCTIONS}")
+        instructions = tuple(definition.at(architecture.word) for definition in definitions)
+        extensions = Extensions(architecture, instructions, _encode(instructions, architecture))
+        extensions.states()
+        return extensions
+
+    def states(self) -> list[str]:
+        """Instructions share the state that has the same name."""
+        first: dict[str, tuple[Instruction, Operand]] = {}
+        for instruction in self.instructions:
+            for operand in instruction.state:
+                owner, declared = first.setdefault(operand.name, (instruction, operand))
+                key, document = f"state.{operand.name}", instruction.definition.document
+                if declared != operand:
+                    raise document.error(key, f"has {operand.bits} bits here, and {declared.bits} in {owner.name}")
+                if len(first) > MAX_STATES:
+                    raise document.error(key, f"more than the limit of {MAX_STATES} pieces of state are enabled")
+        return list(first)
+
+    def note(self) -> str:
+        """What a built program records."""
+        return json.dumps({i.name: {"semantics": i.fingerprint, **asdict(self.encodings[i.name])} for i in self.instructions})
+
+    def as_built(self, note: str | None, where: str) -> "Extensions":
+        """With the encodings that a program was built with. Without a note, only explicit ones can be trusted."""
+        try:
+            built = {
+                name: (entry["semantics"], Encoding(int(entry["mask"]), int(entry["bits"]), dict(entry["fields"])))
+                for name, entry in json.loads(note or "{}").items()
+            }
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(f"{where}: its note of custom instructions is damaged") from None
+        enabled = {instruction.name: instruction for instruction in self.instructions}
+        for name, (fingerprint, encoding) in built.items():
+            if name not in enabled:
+                raise InputError(f"{where}: built with the instruction '{name}'; enable its definition with --ext")
+            drawn = _explicit(enabled[name], self.architecture) or encoding
+            names = [operand.name for operand in enabled[name].fields]
+            if enabled[name].fingerprint != fingerprint or drawn != encoding or list(encoding.fields) != names:
+                path = enabled[name].definition.document.path
+                raise InputError(f"{where}: built with another definition of '{name}' than {path}; build it again")
+        encodings = {name: encoding for name, (_, encoding) in built.items()}
+        for name in enabled.keys() - built.keys():
+            explicit = _explicit(enabled[name], self.architecture)
+            if explicit and any(explicit.overlaps(encoding) for _, encoding in built.values()):
+                raise InputError(f"{where}: built with another instruction in the place of '{name}'")
+            # No word has a bit outside the mask, so the second never matches.
+            encodings[name] = explicit or Encoding(0, 1, {operand.name: 0 for operand in enabled[name].fields})
+        return Extensions(self.architecture, self.instructions, encodings)
+
+    def for_engine(self) -> list[dict[str, Any]]:
+        states = self.states()
+
+        def describe(instruction: Instruction) -> dict[str, Any]:
+            encoding, timing = self.encodings[instruction.name], instruction.definition.file.timing
+
+            def place(operand: Operand) -> object:
+                if operand.kind == "state":
+                    return {"state": states.index(operand.name)}
+                return "carry" if operand.kind == "carry" else {operand.kind: encoding.fields[operand.name]}
+
+            names = [operand.name for operand in instruction.inputs]
+            return {
+                "name": instruction.name,
+                "encoding": {"mask": encoding.mask, "bits": encoding.bits},
+                "inputs": [place(operand) for operand in instruction.inputs],
+                "outputs": [{"place": place(o), "late": o.name not in timing.low} for o in instruction.outputs],
+                "multiplier": None if timing.early_out is None else names.index(timing.early_out),
+                "formula": instruction.form.for_engine(),
+            }
+
+        return [describe(instruction) for instruction in self.instructions]

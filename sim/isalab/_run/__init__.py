@@ -1,0 +1,1 @@
+"""Builds a target, runs it in the engine and checks its answer."""

@@ -1,0 +1,1 @@
+"""The host side of the workloads: parameters, inputs and reference answers."""
