@@ -1,0 +1,84 @@
+"""Builds whole programs: a workload with all its choices made, or a user's source file."""
+
+import functools
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from isalab._base import cache
+from isalab._base.errors import UnsuitableError
+from isalab._base.library import WORKLOADS
+from isalab._build import toolchain
+from isalab._build.machine import Machine
+from isalab._workloads.catalogue import Value, parameters
+from isalab._workloads.instance import Instance
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+@functools.cache
+def own_digest() -> str:
+    """Of all of isalab that can decide a program or its cycles."""
+    package = (path for pattern in ("_*/*.py", "_engine*") for path in _PACKAGE.glob(pattern))
+    files = sorted(path for path in (*package, *WORKLOADS.rglob("*")) if path.is_file())
+    return cache.digest(toolchain.version(), *(path.read_bytes() for path in files))
+
+
+def key(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> str:
+    """Of all that decides a workload's program."""
+    choices = {name: value for name, value in values.items() if parameters()[name].variant or name == "constant_time"}
+    problem = instance.problem
+    return cache.digest(own_digest(), machine.key, instance.workload.entry.name, instance.word, problem.facts, problem.fields, choices)
+
+
+def sources(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> tuple[dict[str, str], dict[str, Value]]:
+    """The C of each unit, and the parameters that were read to make it."""
+    from isalab._build.generator import Generator
+    from isalab._workloads.plan import HELPERS, Choices
+
+    if flaw := instance.style_flaw(values["style"]):
+        raise UnsuitableError(flaw)
+    if machine.extensions.instructions and instance.word != instance.architecture.word:
+        raise UnsuitableError(f"custom instructions need the core's own {instance.architecture.word}-bit words")
+    entry, problem, choices = instance.workload.entry, instance.problem, Choices(values)
+    context = {"name": entry.name, "p": choices, "f": problem.plan(choices, instance.word), **problem.facts}
+    generator = Generator(machine, instance.word, {**HELPERS, **context, "exponent_window": choices.exponent_window})
+    generator.use(problem.template or entry.template)
+    return generator.units, choices.read
+
+
+def link(units: Mapping[str, str], machine: Machine, what: str, objects: Mapping[str, bytes] | None = None) -> bytes:
+    from isalab._build.generator import note
+
+    architecture = machine.extensions.architecture
+    compiled = {name: toolchain.compile_text(name, text, architecture) for name, text in {**units, **note(machine)}.items()}
+    return toolchain.link({**(objects or {}), **compiled}, architecture, what)
+
+
+def workload(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> tuple[bytes, dict[str, Value]]:
+    """Its ELF file, and the parameters that were read to make it."""
+
+    def make() -> bytes:
+        units, read = sources(instance, machine, values)
+        return json.dumps(read).encode() + b"\n" + link(units, machine, instance.workload.entry.name)
+
+    read, _, elf = cache.cached("programs", key(instance, machine, values), make).partition(b"\n")
+    return elf, json.loads(read)
+
+
+def headers(machine: Machine, with_kernels: bool = True) -> tuple[dict[str, str], dict[str, str]]:
+    """What a user's code can include, and the units that those headers need."""
+    from isalab._build.generator import Generator, intrinsics
+    from isalab._workloads.plan import HELPERS, Choices
+
+    choices = Choices({name: parameter.default_for("binary") for name, parameter in parameters().items()})
+    generator = Generator(machine, machine.extensions.architecture.word, {**HELPERS, "p": choices})
+    kernels = {"kernels.h": generator.kernels_header()} if with_kernels else {}
+    return {"isalab.h": intrinsics(machine), **kernels}, generator.units
+
+
+def source_file(path: Path, machine: Machine) -> tuple[bytes, str]:
+    """Its ELF file, and the compiler's warnings."""
+    included, units = headers(machine)
+    compiled, warnings = toolchain.compile_file(path, included, machine.extensions.architecture)
+    return link(units, machine, str(path), {"main": compiled}), warnings

@@ -1,0 +1,103 @@
+"""The pinned clang and lld, from the `ziglang` wheel."""
+
+import functools
+import importlib.metadata
+import importlib.util
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from isalab._base import cache
+from isalab._base.architectures import Architecture
+from isalab._base.errors import InputError, IsalabError
+from isalab._base.library import WORKLOADS
+
+RUNTIME = WORKLOADS / "runtime"
+_SECONDS = 300
+_FLAGS = ("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fno-pic")
+_FLAGS += ("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc", "-fno-color-diagnostics")
+_STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Werror")
+
+
+class CompileError(InputError):
+    """Carries the compiler's or the linker's messages as they are."""
+
+
+@functools.cache
+def _zig() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise IsalabError("the compiler is missing; install isalab again, with its dependency `ziglang`")
+    return Path(spec.origin).parent
+
+
+@functools.cache
+def version() -> str:
+    return f"ziglang {importlib.metadata.version('ziglang')}"
+
+
+def _run(tool: str, arguments: Sequence[str | Path], folder: Path, what: str) -> str:
+    """Gives its warnings. The environment is empty, since variables such as CPATH would change the program."""
+    command = [_zig() / "zig", tool, *arguments]
+    try:
+        done = subprocess.run(command, cwd=folder, env={}, capture_output=True, timeout=_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise CompileError(f"{what}: {tool} did not finish in {_SECONDS} s") from None
+    except OSError as error:
+        raise IsalabError(f"{command[0]} cannot be started: {error.strerror}") from None
+    messages = done.stderr.decode(errors="replace").strip()
+    if done.returncode < 0:
+        raise IsalabError(f"{what}: {tool} was ended by signal {-done.returncode}\n{messages}".strip())
+    if done.returncode != 0:
+        raise CompileError(f"{what} does not {'link' if tool == 'ld.lld' else 'compile'}:\n{messages}")
+    return messages
+
+
+@contextmanager
+def _scratch(files: Mapping[str, bytes]) -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="isalab-") as name:
+            for file, data in files.items():
+                Path(name, file).write_bytes(data)
+            yield Path(name)
+    except OSError as error:
+        raise IsalabError(f"cannot build in the temporary folder: {error.strerror}") from None
+
+
+def _flags(architecture: Architecture) -> list[str | Path]:
+    folders = (RUNTIME / "include", _zig() / "lib" / "include")
+    return [*architecture.compiler_flags, *_FLAGS, *(part for folder in folders for part in ("-isystem", folder))]
+
+
+def compile_text(name: str, text: str, architecture: Architecture) -> bytes:
+    """Our own code, which includes no header that can change. It must give no warning."""
+
+    def make() -> bytes:
+        with _scratch({name: text.encode()}) as folder:
+            strict = _STRICT if name.endswith(".c") else ()
+            _run("clang", [*_flags(architecture), *strict, "-c", name, "-o", "unit.o"], folder, name)
+            return (folder / "unit.o").read_bytes()
+
+    return cache.cached("objects", (name, text, architecture.compiler_flags, _FLAGS, version()), make)
+
+
+def compile_file(path: Path, headers: Mapping[str, str], architecture: Architecture) -> tuple[bytes, str]:
+    """A user's file, and the compiler's warnings. It is compiled in its own folder, so `__FILE__` is just its name."""
+    with _scratch({name: text.encode() for name, text in headers.items()}) as folder:
+        language = ["-x", "c" if path.suffix.lower() == ".c" else "assembler-with-cpp"]
+        arguments = [*_flags(architecture), "-I", folder, *language, "-c", f"./{path.name}", "-o", folder / "unit.o"]
+        warnings = _run("clang", arguments, path.parent, str(path))
+        return (folder / "unit.o").read_bytes(), warnings
+
+
+def link(objects: Mapping[str, bytes], architecture: Architecture, what: str) -> bytes:
+    """With the start-up code and the library, of which only what is called stays."""
+    files = {f"{name}.o": data for name, data in objects.items()}
+    for source in (*sorted((RUNTIME / architecture.family).glob("*.[cS]")), RUNTIME / "library.c"):
+        files[f"runtime-{source.stem}.o"] = compile_text(source.name, source.read_text(), architecture)
+    with _scratch(files) as folder:
+        script = RUNTIME / architecture.family / "link.ld"
+        _run("ld.lld", ["--gc-sections", "--threads=1", "-z", "max-page-size=4096", "-T", script, *files, "-o", "program"], folder, what)
+        return (folder / "program").read_bytes()

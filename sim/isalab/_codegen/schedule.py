@@ -1,0 +1,131 @@
+"""Orders the steps of a block so that no result is needed before it is ready, within the registers that there are."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from isalab._codegen.statements import Element
+from isalab._codegen.steps import Step, last_uses, pressure
+from isalab._cores.resolve import Class
+
+# Looking further for an element's last access costs time, and rarely finds a register to keep it in.
+_REACH = 250
+# Registers held back from keeping elements, and the share of each latency to hide. The first that fits is taken.
+_ATTEMPTS = ((3, 1.0), (5, 1.0), (99, 1.0), (99, 0.8), (99, 0.6), (99, 0.4), (99, 0.2))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """What a schedule depends on."""
+
+    classes: Mapping[str, Class]
+    width: int
+    shift_penalty: int
+
+
+def _may_be_same(one: Element, other: Element) -> bool:
+    return one.array == other.array and (one.index.variables != other.index.variables or one.index == other.index)
+
+
+def _keep_elements(steps: Sequence[Step], kept: Collection[int], registers: int) -> list[Step]:
+    """Drops a load where a register can hold the element since its last access. The shortest waits go first."""
+    fixed = {*kept, *(step.inputs[position] for step in steps for _, position in step.ties)}
+    held: dict[Element, tuple[int, int]] = {}
+    chances = []
+    for at, step in enumerate(steps):
+        if step.element is None:
+            continue
+        register = step.outputs[0] if step.loads else step.inputs[0]
+        if step.stores:
+            held = {e: last for e, last in held.items() if at - last[0] < _REACH and not _may_be_same(e, step.element)}
+        elif step.element in held and register not in fixed and at - held[step.element][0] < _REACH:
+            chances.append((at - held[step.element][0], at, held[step.element][1], register))
+        if register not in fixed:
+            held[step.element] = (at, register)
+
+    counts, last = pressure(steps, kept), last_uses(steps, kept)
+    same: dict[int, int] = {}
+
+    def find(register: int) -> int:
+        while register in same:
+            register = same[register]
+        return register
+
+    for _, at, earlier, register in sorted(chances):
+        earlier = find(earlier)
+        if max(counts[last[earlier] : at], default=0) < registers:
+            counts[last[earlier] : at] = [count + 1 for count in counts[last[earlier] : at]]
+            same[register] = earlier
+            last[earlier] = max(last[earlier], last[register])
+    steps = [step for step in steps if not (step.loads and step.outputs[0] in same)]
+    return _without_dead_stores(
+        [replace(s, inputs=tuple(map(find, s.inputs))) if same.keys() & s.inputs else s for s in steps]
+    )
+
+
+def _without_dead_stores(steps: Sequence[Step]) -> list[Step]:
+    overwritten: dict[str, set[Element]] = {}
+    alive = []
+    for step in reversed(steps):
+        if step.element is not None:
+            later = overwritten.setdefault(step.element.array, set())
+            if step.loads:
+                later -= {element for element in later if _may_be_same(element, step.element)}
+            elif step.element in later:
+                continue
+            else:
+                later.add(step.element)
+        alive.append(step)
+    return alive[::-1]
+
+
+def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[Step]:
+    """From the last step to the first, each takes the latest free issue slots that its users allow."""
+    needed_at: dict[int, int] = {}
+    loaded_at: dict[str, dict[Element, int]] = {}
+    unit_taken_at: dict[str, int] = {}
+    next_fixed = next_store = 0
+    taken: set[int] = set()
+    times = []
+
+    def slots(cycles: int) -> int:
+        return max(1, math.ceil(cycles * pipeline.width * share))
+
+    for step in reversed(steps):
+        timing = pipeline.classes[step.timing]
+        rule = timing.cases[-1]
+        limits = [-rule.issue if step.floats else next_fixed - rule.issue]
+        for position, register in enumerate(step.outputs):
+            limits.append(needed_at.get(register, 0) - slots(rule.second if position in step.late else rule.result))
+        if rule.interval > rule.issue:
+            limits.append(unit_taken_at.get(timing.unit, 0) - slots(rule.interval))
+        if step.loads:
+            limits.append(next_store - 1)
+        elif step.element is not None:
+            later = loaded_at.get(step.element.array, {}).items()
+            limits += [time - 1 for element, time in later if _may_be_same(element, step.element)]
+        time = min(limits)
+        while not taken.isdisjoint(range(time, time + min(rule.issue, 4))):
+            time -= 1
+        taken.update(range(time, time + min(rule.issue, 4)))
+        times.append(time)
+
+        for position, register in enumerate(step.inputs):
+            early = pipeline.shift_penalty if position in step.shifted else 0
+            needed_at[register] = min(needed_at.get(register, 0), time - early)
+        unit_taken_at[timing.unit] = time
+        next_fixed = next_fixed if step.floats else time
+        next_store = time if step.stores else next_store
+        if step.element is not None and step.loads:
+            later_loads = loaded_at.setdefault(step.element.array, {})
+            later_loads[step.element] = min(later_loads.get(step.element, 0), time)
+    return [step for _, step in sorted(zip(times, reversed(steps), strict=True), key=lambda pair: pair[0])]
+
+
+def schedule(steps: Sequence[Step], kept: Collection[int], pipeline: Pipeline, registers: int) -> list[Step] | None:
+    """None if there are too few registers even in the given order."""
+    for reserve, share in _ATTEMPTS:
+        ordered = _ordered(_keep_elements(steps, kept, registers - reserve) if reserve < registers else steps, pipeline, share)
+        if max(pressure(ordered, kept), default=0) <= registers:
+            return _keep_elements(ordered, kept, registers)
+    return list(steps) if max(pressure(steps, kept), default=0) <= registers else None

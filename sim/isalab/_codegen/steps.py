@@ -1,0 +1,113 @@
+"""Machine instructions over an unlimited number of registers, each of which is written once."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from isalab._codegen.statements import Element
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    """A format string over the registers of `outputs`, and then of `inputs`."""
+    timing: str
+    """Its class in the core's file."""
+    outputs: tuple[int, ...] = ()
+    inputs: tuple[int, ...] = ()
+    ties: tuple[tuple[int, int], ...] = ()
+    """Positions of an output, and of the input whose register it overwrites."""
+    apart: tuple[int, ...] = ()
+    """Positions of inputs whose register no output may take."""
+    late: tuple[int, ...] = ()
+    """Positions of outputs that come with the class's second result."""
+    shifted: tuple[int, ...] = ()
+    """Positions of inputs that go through the shifter."""
+    reads_flag: int | None = None
+    writes_flag: int | None = None
+    """The values of the carry flag are numbered along with the registers."""
+    element: Element | None = None
+    """What it loads, or, with no output, stores."""
+    has_state: bool = False
+    floats: bool = False
+    """Whether the scheduler may move it. All other steps keep their order."""
+
+    @property
+    def loads(self) -> bool:
+        return self.element is not None and bool(self.outputs)
+
+    @property
+    def stores(self) -> bool:
+        return self.element is not None and not self.outputs
+
+
+@dataclass
+class Block:
+    steps: list[Step] = field(default_factory=list)
+    inputs: dict[str, int] = field(default_factory=dict)
+    """The register of each C expression that is read, pointers included."""
+    pointers: set[int] = field(default_factory=set)
+    outputs: dict[str, int] = field(default_factory=dict)
+    """The register of each C variable that is needed afterwards."""
+    registers: int = 0
+
+    def register(self) -> int:
+        self.registers += 1
+        return self.registers
+
+
+def without_dead(steps: Sequence[Step], kept: Collection[int]) -> list[Step]:
+    needed: set[int | None] = set(kept)
+    alive = []
+    for step in reversed(steps):
+        if step.stores or step.has_state or needed.intersection(step.outputs) or (step.writes_flag or -1) in needed:
+            needed.update(step.inputs, [step.reads_flag])
+            alive.append(step)
+    return alive[::-1]
+
+
+def with_copies(block: Block, move: str) -> list[Step]:
+    """A step may overwrite only a register that nothing else reads."""
+    uses = Counter([*block.outputs.values(), *(register for step in block.steps for register in step.inputs)])
+    steps = []
+    for step in block.steps:
+        inputs = list(step.inputs)
+        for _, position in step.ties:
+            if uses[inputs[position]] > 1:
+                steps.append(Step(move, "alu", (block.register(),), (inputs[position],), floats=True))
+                inputs[position] = steps[-1].outputs[0]
+        steps.append(replace(step, inputs=tuple(inputs)) if step.ties else step)
+    return steps
+
+
+def pressure(steps: Sequence[Step], kept: Collection[int]) -> list[int]:
+    """How many registers are in use during each step."""
+    live, counts = set(kept), []
+    for step in reversed(steps):
+        during = len(live.union(step.outputs, (step.inputs[position] for position in step.apart)))
+        live.difference_update(step.outputs)
+        live.update(step.inputs)
+        counts.append(max(during, len(live)))
+    return counts[::-1]
+
+
+def last_uses(steps: Sequence[Step], kept: Collection[int]) -> dict[int, int]:
+    uses = {register: at for at, step in enumerate(steps) for register in step.inputs}
+    return uses | dict.fromkeys(kept, len(steps))
+
+
+def allocate(steps: Sequence[Step], block: Block) -> dict[int, int]:
+    """A place for each register, out of as few as `pressure` says."""
+    last = last_uses(steps, block.outputs.values())
+    places = {register: place for place, register in enumerate(r for r in block.inputs.values() if r in last)}
+    busy = set(places.values())
+    for at, step in enumerate(steps):
+        ending = {places[register] for register in step.inputs if last[register] == at}
+        tied = {step.outputs[output]: places[step.inputs[source]] for output, source in step.ties}
+        busy -= ending - set(tied.values()) - {places[step.inputs[position]] for position in step.apart}
+        for register in step.outputs:
+            places[register] = tied.get(register, min(set(range(len(busy) + 1)) - busy))
+            busy.add(places[register])
+        written = {places[register]: register for register in step.outputs}
+        busy -= {place for place in ending | written.keys() if written.get(place) not in last}
+    return places

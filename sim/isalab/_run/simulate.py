@@ -1,0 +1,141 @@
+"""Runs one program in the engine on any number of cores, and checks its answer."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from isalab import _engine
+from isalab._base.errors import InputError, RunError, unknown
+from isalab._cores import resolve
+from isalab._cores.core import Core
+from isalab._ext.encoding import Extensions
+
+DEFAULT_MAX_INSTRUCTIONS = 4_000_000_000
+MEMO_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Options:
+    regions: Sequence[str] = ()
+    max_instructions: int = DEFAULT_MAX_INSTRUCTIONS
+    memo_bytes: int = MEMO_BYTES
+    """For all the cores of one run together. 0 turns the memo off."""
+    stop: _engine.Stop = field(default_factory=_engine.Stop)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    cycles: int
+    instructions: int
+    exit_code: int
+    stdout: str
+    stderr: str
+    cycles_by_cause: dict[str, int]
+    regions: dict[str, dict[str, int]]
+    custom_instructions: dict[str, int]
+    micro_operations: dict[str, int]
+    events: dict[str, int]
+    memo: dict[str, int] = field(compare=False)
+
+    @property
+    def ipc(self) -> float:
+        return self.instructions / self.cycles if self.cycles else 0.0
+
+
+class Executable:
+    """`label` names it in messages."""
+
+    def __init__(self, label: str, elf: bytes, extensions: Extensions) -> None:
+        self.label, self.elf = label, elf
+        try:
+            self._program = _engine.Program(elf)
+        except _engine.BadInput as error:
+            raise InputError(f"{label}: {error}") from None
+        described = json.loads(self._program.describe())
+        if described["machine"] != (wanted := extensions.architecture.elf_machine):
+            raise InputError(f"{label}: the program is for {described['machine']}, and the core for {wanted}")
+        self.symbols: list[dict[str, Any]] = described["symbols"]
+        self.extensions = extensions.as_built(described["note"], label)
+
+    def _function(self, name: str) -> int:
+        functions = [symbol for symbol in self.symbols if symbol["code"]]
+        addresses = {symbol["address"] for symbol in functions if symbol["name"] == name}
+        if not addresses:
+            cause = unknown("function", name, dict.fromkeys(symbol["name"] for symbol in functions))
+            raise InputError(f"{self.label}: {cause} A function that was inlined has no symbol.")
+        if len(addresses) > 1:
+            raise InputError(f"{self.label}: {len(addresses)} functions are named '{name}'")
+        return int(addresses.pop())
+
+    def _arrays(self, prefix: str) -> dict[str, dict[str, Any]]:
+        return {s["name"].removeprefix(prefix): s for s in self.symbols if s["name"].startswith(prefix) and not s["code"]}
+
+    def _in_memory_order(self, data: bytes, word: int) -> bytes:
+        """Words stand lowest first, but each has the core's byte order. This is its own inverse."""
+        step = word // 8
+        if self.extensions.architecture.byte_order == "little":
+            return data
+        return b"".join(data[at : at + step][::-1] for at in range(0, len(data), step))
+
+    def listing(self) -> str:
+        names = {symbol["address"]: symbol["name"] for symbol in self.symbols if symbol["code"]}
+        lines = self._program.disassemble(json.dumps(self.extensions.for_engine()), 0, 0xFFFF_FFFF)
+        return "".join(
+            (f"\n{names[address]}:\n" if address in names else "") + f"{address:8x}  {word}  {text}\n"
+            for address, word, text in lines
+        ).lstrip("\n")
+
+    def run(self, cores: Sequence[Core], options: Options) -> list[Measurement]:
+        """Measures the whole program."""
+        return self._simulate(cores, options, {"inputs": [], "outputs": [], "measured": None})[0]
+
+    def call(
+        self, inputs: Mapping[str, int], word: int, cores: Sequence[Core], options: Options
+    ) -> tuple[list[Measurement], dict[str, int]]:
+        """Measures its function `operation`. Numbers go into its `in_NAME` arrays and come from its `out_NAME` ones."""
+        outputs = self._arrays("out_")
+        placed = [
+            (symbol["address"], list(self._in_memory_order(inputs[name].to_bytes(symbol["size"], "little"), word)))
+            for name, symbol in self._arrays("in_").items()
+            if name in inputs
+        ]
+        wanted = [(symbol["address"], symbol["size"]) for symbol in outputs.values()]
+        job = {"inputs": placed, "outputs": wanted, "measured": self._function("operation")}
+        measurements, data = self._simulate(cores, options, job)
+        numbers = (int.from_bytes(self._in_memory_order(bytes(array), word), "little") for array in data)
+        return measurements, dict(zip(outputs, numbers, strict=True))
+
+    def _simulate(self, cores: Sequence[Core], options: Options, job: dict[str, Any]) -> tuple[list[Measurement], list[Any]]:
+        instructions, regions = self.extensions.instructions, list(dict.fromkeys(options.regions))
+        job |= {
+            "architecture": self.extensions.architecture.name,
+            "custom": self.extensions.for_engine(),
+            "cores": [resolve.for_engine(core, instructions) for core in cores],
+            "regions": [self._function(name) for name in regions],
+            "max_instructions": options.max_instructions,
+            "memo_bytes": options.memo_bytes,
+        }
+        try:
+            outcome = json.loads(self._program.simulate(json.dumps(job), options.stop))
+        except _engine.BadInput as error:
+            raise InputError(f"{self.label}: {error}") from None
+        except _engine.GuestFault as error:
+            raise RunError(f"{self.label}: {error}") from None
+        classes = _engine.classes(self.extensions.architecture.name) + [f"ext_{i.name}" for i in instructions]
+        shared = {key: outcome[key] for key in ("instructions", "exit_code", "stdout", "stderr")}
+        shared["custom_instructions"] = {i.name: n for i, n in zip(instructions, outcome["custom_counts"], strict=True)}
+        shared["micro_operations"] = {name: n for name, n in zip(classes, outcome["class_counts"], strict=True) if n}
+
+        def measurement(timing: dict[str, Any]) -> Measurement:
+            rows = zip(regions, outcome["regions"], timing["region_cycles"], strict=True)
+            return Measurement(
+                cycles=timing["cycles"],
+                cycles_by_cause=dict(timing["cycles_by_cause"]),
+                regions={name: {"calls": c["calls"], "cycles": n, "instructions": c["instructions"]} for name, c, n in rows},
+                events=timing["events"],
+                memo=timing["memo"],
+                **shared,
+            )
+
+        return [measurement(timing) for timing in outcome["timings"]], outcome["outputs"]

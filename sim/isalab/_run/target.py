@@ -1,0 +1,134 @@
+"""A target of any kind, made ready for one core and then measured on any variation of that core."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from isalab._base.errors import InputError, UnsuitableError
+from isalab._base.files import read_bytes
+from isalab._cores.core import Core
+from isalab._ext.definition import Definition
+from isalab._ext.encoding import Extensions
+from isalab._run.simulate import Executable, Measurement, Options
+from isalab._workloads.catalogue import Value, Workload, entries, parameters, spelt
+
+if TYPE_CHECKING:
+    from isalab._workloads.instance import Instance
+
+MAX_PROGRAM_BYTES = 256 << 20
+
+Target: TypeAlias = Workload | Path
+
+
+def parse_target(text: str, base: Path = Path()) -> Target:
+    """A workload's name wins over a file of the same name."""
+    name, path = text.partition(":")[0], base / Path(text).expanduser()
+    try:
+        is_file = path.is_file()
+    except OSError:
+        is_file = False
+    if name.lower() in entries() or not (is_file or re.search(r"[./\\]", name)):
+        return Workload.parse(text, base)
+    if not is_file:
+        raise InputError(f"{path}: no such file")
+    return path
+
+
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() in (".c", ".s")
+
+
+@dataclass(frozen=True)
+class Result:
+    program: "Program"
+    core: Core
+    measurement: Measurement
+    outputs: dict[str, int] | None
+    """A workload's, which have been checked."""
+
+    @property
+    def warnings(self) -> list[str]:
+        idle = [name for name, count in self.measurement.custom_instructions.items() if count == 0]
+        return [*self.program.warnings, *(f"the instruction {name} is enabled but was never executed" for name in idle)]
+
+    def as_json(self) -> dict[str, Any]:
+        measurement, program = self.measurement, self.program
+        return {
+            "target": program.executable.label,
+            "core": self.core.name,
+            "ext": [instruction.name for instruction in program.executable.extensions.instructions],
+            "ipc": measurement.ipc,
+            "verified": None if self.outputs is None else True,
+            **{name: value for name, value in vars(measurement).items() if name != "memo"},
+            "outputs": {name: hex(value) for name, value in (self.outputs or {}).items()},
+            "variant": program.variant,
+            "chosen_by_trial": program.chosen_by_trial,
+            "kernels": program.kernels,
+            "binary": program.binary,
+            "warnings": self.warnings,
+        }
+
+
+@dataclass(frozen=True)
+class Program:
+    executable: Executable
+    instance: "Instance | None" = None
+    values: dict[str, Value] = field(default_factory=dict)
+    variant: dict[str, Value] = field(default_factory=dict)
+    """The choices of algorithm that went into it."""
+    chosen_by_trial: list[str] = field(default_factory=list)
+    kernels: dict[str, str] = field(default_factory=dict)
+    """The instruction that serves each kernel operation that has one."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def binary(self) -> str:
+        return hashlib.sha256(self.executable.elf).hexdigest()[:16]
+
+    @property
+    def variant_text(self) -> str:
+        """As a target would pin it."""
+        return ",".join(f"{name}={spelt(value)}" for name, value in self.variant.items())
+
+    def measure(self, cores: Sequence[Core], options: Options) -> list[Result]:
+        if self.instance is None:
+            measurements, outputs = self.executable.run(cores, options), None
+        else:
+            from isalab._run import verified
+
+            measurements, outputs = verified.run(self.executable, self.instance, self.values, cores, options)
+        return [Result(self, core, measured, outputs) for core, measured in zip(cores, measurements, strict=True)]
+
+
+def prepare(label: str, target: Target, core: Core, definitions: Sequence[Definition], options: Options) -> Program:
+    """`core` is the unswept one: it decides the algorithms and the schedule."""
+    extensions = Extensions.of(definitions, core.architecture)
+    if isinstance(target, Path) and not is_source(target):
+        return Program(Executable(label, read_bytes(target, MAX_PROGRAM_BYTES), extensions))
+
+    # Running an ELF file needs none of these, and should start at once.
+    from isalab._build import programs
+    from isalab._build.machine import Machine
+    from isalab._run import trial
+    from isalab._workloads.instance import Instance
+
+    machine = Machine.of(core, extensions)
+    kernels, warnings = machine.kernels.servers(), list(machine.kernels.notes)
+    if isinstance(target, Path):
+        elf, said = programs.source_file(target, machine)
+        return Program(Executable(label, elf, extensions), kernels=kernels, warnings=warnings + [said] * bool(said))
+    try:
+        instance = Instance.of(target, core.architecture)
+        values, tried = trial.choose(instance, machine, core, options)
+        elf, read = programs.workload(instance, machine, values)
+    except UnsuitableError as reason:
+        raise UnsuitableError(f"{label}: {reason}") from None
+    algorithms = [name for name in target.entry.parameters if parameters()[name].variant]
+    variant = {name: read[name] for name in algorithms if name in read}
+    idle = [name for name in algorithms if name in target.pinned and name not in read]
+    warnings += [f"{name}={spelt(target.pinned[name])} has no effect with these algorithms" for name in idle]
+    chosen = [name for name in variant if name in tried]
+    return Program(Executable(label, elf, extensions), instance, values, variant, chosen, kernels, warnings)

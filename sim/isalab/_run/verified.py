@@ -1,0 +1,23 @@
+"""Runs a workload's program and checks its answer. A wrong answer gives no measurement."""
+
+from collections.abc import Mapping, Sequence
+
+from isalab._base.errors import RunError
+from isalab._cores.core import Core
+from isalab._run.simulate import Executable, Measurement, Options
+from isalab._workloads.catalogue import Value
+from isalab._workloads.instance import Instance
+
+
+def run(
+    executable: Executable, instance: Instance, values: Mapping[str, Value], cores: Sequence[Core], options: Options
+) -> tuple[list[Measurement], dict[str, int]]:
+    case = instance.case(values)
+    measurements, arrays = executable.call(case.inputs, instance.word, cores, options)
+    outputs = case.read(arrays)
+    for name, expected in case.expected.items():
+        if outputs[name] != expected:
+            has_extensions = bool(executable.extensions.instructions)
+            advice = "; `isalab ext check` tests the enabled instructions' bindings" if has_extensions else ""
+            raise RunError(f"{executable.label}: wrong answer: {name} is {outputs[name]:#x}, not {expected:#x}{advice}")
+    return measurements, outputs

@@ -1,0 +1,156 @@
+"""The workloads and their parameters, as `workloads/*.toml` lists them, and how a target names one."""
+
+import functools
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from isalab._base.errors import InputError, match_name, nearest, unknown
+from isalab._base.library import WORKLOADS, is_path
+from isalab._maths import integers
+
+Value: TypeAlias = str | int | bool
+KINDS = {"binary": "a binary field", "prime": "a prime field", "integer": "integers"}
+INPUT = "input."
+
+
+def spelt(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    about: str
+    default: Value | dict[str, Value]
+    values: list[Value] | dict[str, list[Value]] = field(default_factory=list)
+    range: tuple[int, int] | None = None
+    forms: str | None = None
+    tried: list[Value] | None = None
+    variant: bool = False
+
+    def values_for(self, kind: str | None = None) -> list[Value]:
+        if isinstance(self.values, list):
+            return self.values
+        return list(dict.fromkeys(v for k, values in self.values.items() if kind in (k, None) for v in values))
+
+    def default_for(self, kind: str) -> Value:
+        return self.default.get(kind, "") if isinstance(self.default, dict) else self.default
+
+    def candidates(self, kind: str) -> list[Value]:
+        if self.range:
+            return self.tried or []
+        return [value for value in self.values_for(kind) if self.tried is None or value in self.tried]
+
+    def parse(self, given: object) -> Value:
+        text = spelt(given).strip()
+        if self.forms:
+            return text
+        choices = {spelt(value): value for value in self.values_for()}
+        plain = text.lower().replace("_", "").replace("-", "")
+        if found := next((name for name in choices if name.replace("-", "") == plain and not text.startswith("-")), None):
+            return choices[found]
+        if self.range is None:
+            raise InputError(unknown("value", text, choices))
+        if not (text.isascii() and text.isdecimal() and len(text) < 20) or not self.range[0] <= int(text) <= self.range[1]:
+            wanted = " or ".join([f"a whole number from {self.range[0]} to {self.range[1]}", *map(repr, choices)])
+            raise InputError(f"must be {wanted}, not '{text:.60}'")
+        return int(text)
+
+
+@dataclass(frozen=True)
+class Stage:
+    tries: list[str]
+    probe: str | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    summary: str
+    model: str
+    template: str
+    parameters: list[str]
+    trial: list[Stage]
+    defaults: dict[str, Value] = field(default_factory=dict)
+    fixed: dict[str, Value] = field(default_factory=dict)
+    secret: list[str] = field(default_factory=list)
+
+    def own_name(self, parameter: str) -> str | None:
+        """What this workload calls a parameter, if it takes it."""
+        name = parameter.strip().lower().replace("-", "_")
+        name = "field" if name == "curve" and "field" in self.parameters else name
+        return name if name in self.parameters or name.startswith(INPUT) else None
+
+    def is_tried(self, parameter: str) -> bool:
+        return any(parameter in stage.tries for stage in self.trial)
+
+
+@functools.cache
+def parameters() -> dict[str, Parameter]:
+    entries = tomllib.loads((WORKLOADS / "parameters.toml").read_text())
+    return {name: Parameter(name, **entry) for name, entry in entries.items()}
+
+
+@functools.cache
+def entries() -> dict[str, Entry]:
+    manifest = tomllib.loads((WORKLOADS / "workloads.toml").read_text())
+
+    def expanded(names: list[str]) -> Iterator[str]:
+        for name in names:
+            yield from expanded(manifest["groups"][name[1:]]) if name.startswith("@") else [name]
+
+    def entry(name: str, fields: dict[str, Any]) -> Entry:
+        own = list(expanded([*fields["parameters"], "@common"]))
+        return Entry(name, **fields | {"parameters": own, "trial": [Stage(**manifest["stages"][s]) for s in fields["trial"]]})
+
+    return {name: entry(name, fields) for name, fields in manifest["workloads"].items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """A workload with the parameters that the user has pinned."""
+
+    entry: Entry
+    pinned: Mapping[str, Value] = field(default_factory=dict)
+    inputs: Mapping[str, int] = field(default_factory=dict)
+
+    @staticmethod
+    def parse(target: str, base: Path = Path()) -> "Workload":
+        """From `NAME:KEY=VALUE,KEY=VALUE`."""
+        name, _, rest = target.partition(":")
+        workload = Workload(entries()[match_name("workload", name.strip().replace("_", "-"), entries())])
+        given: set[str] = set()
+        for assignment in filter(str.strip, rest.split(",")):
+            key, equals, value = (part.strip() for part in assignment.partition("="))
+            try:
+                if not equals:
+                    raise InputError(f"write KEY=VALUE, as in {nearest(key, workload.entry.parameters)}=...")
+                if (workload.entry.own_name(key) or key) in given:
+                    raise InputError("is given twice")
+                given.add(workload.entry.own_name(key) or key)
+                workload = workload.pinning(key, value, base)
+            except InputError as error:
+                raise InputError(f"{target:.100}: {key}: {error}") from None
+        return workload
+
+    def pinning(self, key: str, value: object, base: Path = Path()) -> "Workload":
+        name = self.entry.own_name(key)
+        if name is None:
+            raise InputError(unknown(f"parameter of {self.entry.name}", key, self.entry.parameters))
+        if name.startswith(INPUT):
+            try:
+                return replace(self, inputs={**self.inputs, name.removeprefix(INPUT): integers.parse(spelt(value))})
+            except ValueError as error:
+                raise InputError(str(error)) from None
+        parsed = parameters()[name].parse(value)
+        if isinstance(parsed, str) and name in ("curve", "field") and is_path(parsed):
+            parsed = str(base / Path(parsed).expanduser())
+        return replace(self, pinned={**self.pinned, name: parsed})
+
+    def value(self, name: str, kind: str = "") -> Any:
+        """As it stands before any trial."""
+        own = {**self.entry.defaults, **self.entry.fixed, **self.pinned}
+        return own[name] if name in own else parameters()[name].default_for(kind)

@@ -1,0 +1,136 @@
+"""What the templates see of a workload's parameters and of its field."""
+
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from isalab._base import cache
+from isalab._base.errors import UnsuitableError
+from isalab._maths import basis, integers, polynomials
+from isalab._maths.fields import BinaryField, Field
+from isalab._workloads import reductions
+from isalab._workloads.catalogue import Value
+
+_MONTGOMERY_METHODS = ("montgomery", "sos", "cios", "fios", "fips", "cihs")
+_MAX_COLUMN = 256
+
+_folding = functools.cache(reductions.binary_folding)
+_solinas = functools.cache(reductions.solinas)
+
+
+class Choices:
+    """Parameters as attributes. It notes which are read, since only those decide the program."""
+
+    def __init__(self, values: Mapping[str, Value]) -> None:
+        self._values = values
+        self.read: dict[str, Value] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._values:
+            raise AttributeError(name)
+        return self.read.setdefault(name, self._values[name])
+
+    def exponent_window(self, bits: int) -> int:
+        if self.exponentiation == "binary":
+            return 1
+        if self.window == "auto":
+            # A short exponent is likely a public one, with few bits set.
+            self.read["window"] = min(range(1, 8), key=lambda w: 2 ** (w - 1) + bits / (w + 1)) if bits > 32 else 1
+        return int(self.window)
+
+
+@functools.cache
+def _images(source: BinaryField, target: BinaryField) -> tuple[list[int], list[int]]:
+    root = int(cache.cached_data("roots", (source, target), lambda: hex(basis.root(source, target))), 16)
+    images = list(itertools.accumulate([root] * (source.bits - 1), target.mul, initial=1))
+    return images, basis.inverse(images)
+
+
+class FieldPlan:
+    """The host computes in `given`, and the guest in `working`, which differs if another polynomial was chosen."""
+
+    def __init__(self, given: Field, working: Field, choices: Choices, word: int) -> None:
+        self._given, self._working, self.choices, self._word = given, working, choices, word
+        self.kind = working.kind
+        self.bits = working.bits
+        self.modulus = working.modulus
+        self.n = -(-self.bits // word)
+        self.changes_basis = given != working
+
+    @property
+    def name(self) -> str:
+        return polynomials.text(self.modulus)
+
+    @property
+    def folding(self) -> list[str] | None:
+        return _folding(self.modulus, self._word)
+
+    @property
+    def sparse(self) -> bool:
+        return self.folding is not None
+
+    @property
+    def small_offset(self) -> int | None:
+        """The c of a prime 2^k - c that is reduced by multiplying with one word."""
+        offset, spare = (1 << self.bits) - self.modulus, self.n * self._word - self.bits
+        fits = offset << spare < 1 << self._word and offset + (1 << spare) < 1 << self._word
+        return offset if fits and self.n > 2 and (offset > 1 or self.choices.constant_time) else None
+
+    @property
+    def solinas(self) -> reductions.Solinas | None:
+        return None if self.choices.constant_time else _solinas(self.modulus, self._word)
+
+    @property
+    def montgomery(self) -> bool:
+        if self.choices.mul in _MONTGOMERY_METHODS:
+            return True
+        return self.kind == "prime" and self.small_offset is None and self.solinas is None
+
+    @property
+    def m0(self) -> int:
+        if self.kind == "prime":
+            return integers.montgomery_factor(self.modulus, self._word)
+        return polynomials.inverse(self.modulus, 1 << self._word) or 0
+
+    def radix_power(self, exponent: int) -> int:
+        """R^exponent, where an element a is held as a R."""
+        radix = self._working.reduce(1 << self.n * self._word) if self.montgomery else 1
+        return self._working.power(radix if exponent >= 0 else self._working.invert(radix), abs(exponent))
+
+    @property
+    def almost_inverse_correction(self) -> int:
+        field = self._working
+        return field.mul(field.invert(field.reduce(1 << 2 * self.bits - 2)), self.radix_power(5))
+
+    def _mapped(self, a: int, back: bool) -> int:
+        if isinstance(self._given, BinaryField) and isinstance(self._working, BinaryField) and self.changes_basis:
+            return basis.apply(_images(self._given, self._working)[back], a)
+        return a
+
+    @functools.cached_property
+    def _radix(self) -> tuple[int, int]:
+        return self.radix_power(1), self.radix_power(-1)
+
+    def encode(self, a: int) -> int:
+        return self._working.mul(self._mapped(a, back=False), self._radix[0])
+
+    def decode(self, a: int) -> int:
+        return self._mapped(self._working.mul(a, self._radix[1]), back=True)
+
+
+def _needs_columns_of(products: int) -> str:
+    if products > _MAX_COLUMN:
+        raise UnsuitableError(f"a column would have {products} products, and the accumulator holds {_MAX_COLUMN}")
+    return ""
+
+
+HELPERS: dict[str, Any] = {
+    "COLUMN_METHODS": ("comba", "karatsuba", "fips"),
+    "needs_columns_of": _needs_columns_of,
+    "montgomery_factor": integers.montgomery_factor,
+    "byte_products": lambda x: [polynomials.multiply(x, y) for y in range(256)],
+    "gf2_squares": lambda count: map(polynomials.square, range(count)),
+    "gray": lambda step: step ^ step >> 1,
+    "lowest_bit": lambda step: polynomials.degree(step & -step),
+}

@@ -1,0 +1,66 @@
+/* Start-up code, Linux's exit and write calls, and the names under which the ARM ABI calls its helpers.
+   All are weak, so that a program can bring its own. */
+.macro function name
+    .section .text.\name, "ax", %progbits
+    .balign 4
+    .weak \name
+    .type \name, %function
+\name:
+.endm
+
+function _start
+    bl main
+    mov r7, #1
+    svc 0
+
+function exit
+    mov r7, #1
+    svc 0
+
+function write
+    mov ip, r7
+    mov r7, #4
+    svc 0
+    mov r7, ip
+    bx lr
+
+.irp name, __aeabi_memcpy, __aeabi_memcpy4, __aeabi_memcpy8
+function \name
+    b memcpy
+.endr
+
+.irp name, __aeabi_memmove, __aeabi_memmove4, __aeabi_memmove8
+function \name
+    b memmove
+.endr
+
+/* These take the length before the value. */
+.irp name, __aeabi_memset, __aeabi_memset4, __aeabi_memset8
+function \name
+    mov r3, r1
+    mov r1, r2
+    mov r2, r3
+    b memset
+.endr
+
+.irp name, __aeabi_memclr, __aeabi_memclr4, __aeabi_memclr8
+function \name
+    mov r2, r1
+    mov r1, #0
+    b memset
+.endr
+
+/* The quotient comes back in r0 and r1, the remainder in r2 and r3. */
+.macro divide name, helper
+function \name
+    push {r4, lr}
+    sub sp, sp, #16
+    add r4, sp, #8
+    str r4, [sp]
+    bl \helper
+    ldrd r2, r3, [sp, #8]
+    add sp, sp, #16
+    pop {r4, pc}
+.endm
+divide __aeabi_uldivmod, __udivmoddi4
+divide __aeabi_ldivmod, __divmoddi4

@@ -1,0 +1,4 @@
+#pragma once
+
+int putchar(int character);
+int puts(const char *text);
