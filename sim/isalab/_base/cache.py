@@ -1,10 +1,12 @@
 """Files that are costly to make and can always be made again, each named by the hash of what decides it."""
 
+import contextlib
 import hashlib
 import json
 import os
+import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,9 +15,23 @@ from isalab._base.errors import InputError
 T = TypeVar("T")
 
 _locks: dict[Path, threading.Lock] = {}
+_temporary: list[Path] = []
+
+
+@contextlib.contextmanager
+def empty() -> Iterator[None]:
+    """Within this, the cache starts empty, and afterwards it is gone."""
+    with tempfile.TemporaryDirectory(prefix="isalab-") as name:
+        _temporary.append(Path(name))
+        try:
+            yield
+        finally:
+            _temporary.pop()
 
 
 def folder() -> Path:
+    if _temporary:
+        return _temporary[-1]
     if moved := os.environ.get("ISALAB_CACHE"):
         return Path(moved).expanduser().absolute()
     import platformdirs

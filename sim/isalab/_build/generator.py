@@ -43,6 +43,10 @@ def _environment() -> jinja2.Environment:
 _from_string = functools.cache(lambda text: _environment().from_string(text))
 
 
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
 def _assembler(machine: Machine) -> emit.Assembler:
     return emit.Assembler(machine.extensions.architecture, machine.kernels, machine.pipeline)
 
@@ -51,15 +55,15 @@ def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
     """`<isalab.h>`, or the part of it for some instructions."""
     architecture = machine.extensions.architecture
     instructions = [i for i in machine.extensions.instructions if names is None or i.name in names]
-    template = _environment().get_template(f"runtime/{architecture.family}/isalab.h.j2")
-    return template.render(instructions=instructions, encodings=machine.extensions.encodings, W=architecture.word)
+    template = f"runtime/{architecture.family}/isalab.h.j2"
+    return render(template, instructions=instructions, encodings=machine.extensions.encodings, W=architecture.word)
 
 
 def note(machine: Machine) -> dict[str, str]:
     """The unit that records the encodings in a program, if there are any."""
     if not machine.extensions.instructions:
         return {}
-    return {"note.S": _environment().get_template("runtime/note.S.j2").render(note=machine.extensions.note().encode())}
+    return {"note.S": render("runtime/note.S.j2", note=machine.extensions.note().encode())}
 
 
 @functools.lru_cache(maxsize=512)
@@ -141,9 +145,8 @@ class _Unit:
                 if name in operations() and name not in defined:
                     body = self._body(operations()[name])
                     define(other for other in _CALL.findall(body) if other != name)
-                    template = _environment().get_template("kernels/operation.h.j2")
                     state = ACCUMULATOR if operations()[name].accumulates else ()
-                    defined[name] = template.render(operation=operations()[name], state=state, body=body)
+                    defined[name] = render("kernels/operation.h.j2", operation=operations()[name], state=state, body=body)
 
         define(called)
         return "\n".join(defined.values())
@@ -151,10 +154,9 @@ class _Unit:
     def _body(self, operation: Operation) -> str:
         kernels, style = self.machine.kernels, self.generator.context["p"].style
         if binding := kernels.bindings.get(operation.name):
-            # So that the compiler's messages name the user's file, though not its folder, which must not reach a hash.
             document = binding.instruction.definition.document
             line = document.line_of(f"kernels.{operation.name}") or 1
-            return f'#line {line} "{binding.instruction.name}.toml"\n{binding.text.strip()};\n#line 1 "workload"'
+            return render("kernels/binding.h.j2", binding=binding, line=line)
         if style in ("kernel", "assembly"):
             call = Statement(operation.name, tuple(operation.parameters))
             if lines := _assembler(self.machine).compile([call]):

@@ -66,15 +66,14 @@ def workload(instance: Instance, machine: Machine, values: Mapping[str, Value]) 
     return elf, json.loads(read)
 
 
-def headers(machine: Machine, with_kernels: bool = True) -> tuple[dict[str, str], dict[str, str]]:
+def headers(machine: Machine) -> tuple[dict[str, str], dict[str, str]]:
     """What a user's code can include, and the units that those headers need."""
     from isalab._build.generator import Generator, intrinsics
     from isalab._workloads.plan import HELPERS, Choices
 
     choices = Choices({name: parameter.default_for("binary") for name, parameter in parameters().items()})
     generator = Generator(machine, machine.extensions.architecture.word, {**HELPERS, "p": choices})
-    kernels = {"kernels.h": generator.kernels_header()} if with_kernels else {}
-    return {"isalab.h": intrinsics(machine), **kernels}, generator.units
+    return {"isalab.h": intrinsics(machine), "kernels.h": generator.kernels_header()}, generator.units
 
 
 def source_file(path: Path, machine: Machine) -> tuple[bytes, str]:

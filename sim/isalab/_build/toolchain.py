@@ -18,7 +18,8 @@ RUNTIME = WORKLOADS / "runtime"
 _SECONDS = 300
 _FLAGS = ("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fno-pic")
 _FLAGS += ("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc", "-fno-color-diagnostics")
-_STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Werror")
+_FLAGS += ("-ferror-limit=5",)
+_STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function", "-Werror")
 
 
 class CompileError(InputError):

@@ -84,7 +84,7 @@ def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[St
     needed_at: dict[int, int] = {}
     loaded_at: dict[str, dict[Element, int]] = {}
     unit_taken_at: dict[str, int] = {}
-    next_fixed = next_store = 0
+    next_fixed = next_store = not_after = 0
     taken: set[int] = set()
     times = []
 
@@ -94,7 +94,7 @@ def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[St
     for step in reversed(steps):
         timing = pipeline.classes[step.timing]
         rule = timing.cases[-1]
-        limits = [-rule.issue if step.floats else next_fixed - rule.issue]
+        limits = [-rule.issue if step.floats else min(next_fixed - rule.issue, not_after)]
         for position, register in enumerate(step.outputs):
             limits.append(needed_at.get(register, 0) - slots(rule.second if position in step.late else rule.result))
         if rule.interval > rule.issue:
@@ -115,6 +115,9 @@ def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[St
             needed_at[register] = min(needed_at.get(register, 0), time - early)
         unit_taken_at[timing.unit] = time
         next_fixed = next_fixed if step.floats else time
+        if step.floats and step.inputs and not step.loads:
+            # What comes before a chain of products must not lag far behind it, or its operands would fill the registers.
+            not_after = min(not_after, time + slots(2 * rule.second) + rule.issue)
         next_store = time if step.stores else next_store
         if step.element is not None and step.loads:
             later_loads = loaded_at.setdefault(step.element.array, {})

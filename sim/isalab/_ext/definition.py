@@ -68,6 +68,13 @@ class Operand:
     bits: int
 
 
+def name_of(path: Path) -> str:
+    name = path.stem.replace("-", "_")
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{path}: the file's name is the instruction's: a letter, then letters, digits and _")
+    return name
+
+
 @dataclass(frozen=True, eq=False)
 class Definition:
     name: str
@@ -77,10 +84,7 @@ class Definition:
     @staticmethod
     def read(path: Path) -> "Definition":
         document = Document.read(path)
-        name = path.stem.replace("-", "_")
-        if not _NAME.fullmatch(name):
-            raise InputError(f"{path}: the file's name is the instruction's: a letter, then letters, digits and _")
-        definition = Definition(name, document, document.parse(File))
+        definition = Definition(name_of(path), document, document.parse(File))
         definition._check_operands()
         definition._check_timing()
         families = sorted({architecture.family for architecture in ARCHITECTURES.values()})
@@ -91,6 +95,11 @@ class Definition:
     @property
     def word_sizes(self) -> Sequence[int]:
         return self.file.words or WORD_SIZES
+
+    @property
+    def usual_word(self) -> int:
+        """For where no core decides the word size."""
+        return 32 if 32 in self.word_sizes else self.word_sizes[0]
 
     def _check_operands(self) -> None:
         file, error = self.file, self.document.error

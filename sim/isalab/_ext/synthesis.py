@@ -35,6 +35,7 @@ def yosys_version() -> str | None:
 
 
 def cost(instruction: Instruction) -> Cost:
+    """The very first one on a machine takes about a minute, while Yosys is translated for the host."""
     # Without its name and summary, so that a renamed copy is found in the cache.
     verilog = to_verilog.export(instruction).split("\n", 1)[1].replace(f"ext_{instruction.name} (", "unit (", 1)
     key = (verilog, _SCRIPT, yosys_version())

@@ -28,6 +28,9 @@ def _expression(form: Form, index: int) -> str:
         return f"t{index}[{names[0]} * {node.bits} +: {node.bits}]"
     if node.op == "popcount":
         return _tree("+", [f"{names[0]}[{bit}]" for bit in range(operands[0].bits)])
+    if node.op == "clmul" and names[0] == names[1]:
+        # The cross terms of a square cancel, which synthesis would not find out.
+        return "{" + ", 1'b0, ".join(f"{names[0]}[{bit}]" for bit in reversed(range(operands[0].bits))) + "}"
     if node.op == "clmul":
         rows = [f"(({names[0]} & {{{operands[0].bits}{{{names[1]}[{bit}]}}}}) << {bit})" for bit in range(operands[1].bits)]
         return _tree("^", rows)

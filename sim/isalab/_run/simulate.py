@@ -23,6 +23,10 @@ class Options:
     """For all the cores of one run together. 0 turns the memo off."""
     stop: _engine.Stop = field(default_factory=_engine.Stop)
 
+    @staticmethod
+    def of(max_instructions: int | None, no_memo: bool, regions: Sequence[str] = ()) -> "Options":
+        return Options(regions, max_instructions or DEFAULT_MAX_INSTRUCTIONS, 0 if no_memo else MEMO_BYTES)
+
 
 @dataclass(frozen=True)
 class Measurement:

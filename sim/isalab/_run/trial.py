@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import replace
 
 from isalab._base import cache
 from isalab._base.errors import UnsuitableError
@@ -31,7 +30,7 @@ class _Trial:
     def __init__(self, instance: Instance, machine: Machine, core: Core, options: Options) -> None:
         self.instance, self.core = instance, core
         self.machine = _relevant(machine, core, instance.problem.kind)
-        self.options = replace(Options(), stop=options.stop)
+        self.options = Options(stop=options.stop)
         self.core_key = cache.digest(resolve.for_engine(core, self.machine.extensions.instructions))
 
     def _measure(self, probe: Instance, values: Mapping[str, Value]) -> tuple[int, dict[str, Value]]:

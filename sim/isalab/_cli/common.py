@@ -1,0 +1,60 @@
+"""What the commands share: options, and writing to the user."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from isalab._base.errors import InputError
+
+TargetArgument = Annotated[
+    str,
+    typer.Argument(metavar="TARGET", help="A workload such as ecdh:curve=B-163, a static ELF file, or a .c or .S file."),
+]
+CoreOption = Annotated[str, typer.Option("--core", metavar="NAME|FILE", help="The core.")]
+ExtOption = Annotated[
+    list[str] | None, typer.Option("--ext", metavar="NAME|FILE", help="Enable a custom instruction. May be repeated.")
+]
+LimitOption = Annotated[
+    int | None,
+    typer.Option("--max-instructions", min=1, max=1 << 62, metavar="N", help="Stop a guest after this many (default 4e9)."),
+]
+NoMemoOption = Annotated[bool, typer.Option("--no-memo", help="Step every cycle. Slower, with the same results.")]
+
+
+def application(help_text: str) -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"]}
+    return typer.Typer(
+        help=help_text, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=settings
+    )
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be made a folder: {error.strerror}") from None
+
+
+def write(path: Path, data: bytes | str) -> None:
+    """Whole or not at all, so that a full disk does not destroy what was there."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(data.encode() if isinstance(data, str) else data)
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    finally:
+        if partial.is_file():
+            partial.unlink()

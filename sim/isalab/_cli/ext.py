@@ -1,0 +1,135 @@
+"""`isalab ext`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from isalab._base.errors import InputError, IsalabError, UnsuitableError, match_name
+from isalab._cli.common import application, say, write
+
+if TYPE_CHECKING:
+    from isalab._ext.definition import Definition, Instruction
+
+app = application("Define, check and export custom instructions.")
+
+WordOption = Annotated[int | None, typer.Option(metavar="8|16|32|64", help="The word size (default 32, if it has that).")]
+
+
+def _instruction(reference: str, word: int | None) -> "Instruction":
+    from isalab._ext.definition import read_all
+
+    definition = read_all([reference])[0]
+    return definition.at(word or definition.usual_word)
+
+
+@app.command()
+def new(name: Annotated[str, typer.Argument(metavar="NAME", help="The instruction's name, or its file's path.")]) -> None:
+    """Write NAME.toml: a commented definition that works as it is.
+
+    \b
+    Example:
+      isalab ext new my_op
+    """
+    from isalab._ext import definition
+
+    path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
+    text = Path(definition.__file__).with_name("new.toml").read_text()
+    text = text.replace("NAME.toml", path.name).replace("NAME", definition.name_of(path))
+    if path.exists():
+        raise InputError(f"{path}: exists already, and was left as it is")
+    write(path, text)
+    say(f"Wrote {path}. Next: isalab ext check {path}")
+
+
+def _check_one(reference: str, sets: "list[list[Definition]]", cores: list[str]) -> None:
+    from isalab._cores.core import Core
+    from isalab._ext.definition import read_all
+    from isalab._run import check as checks
+
+    own = read_all([reference])
+    definition = own[0]
+    count = checks.examples(definition)
+    definition.at(definition.usual_word)
+    print(f"{definition.name}: {count} example{'s hold' if count != 1 else ' holds'}" if count else f"{definition.name}: no examples")
+    # One of a set is checked within the set, if that is being checked too.
+    enabled = max((s for s in sets if any(d.document == definition.document for d in s)), key=len, default=own)
+    for core in map(Core.read, cores):
+        try:
+            cases, bound = checks.on_core(definition, enabled, core)
+        except UnsuitableError as reason:
+            print(f"  {core.name}: skipped: {reason}", flush=True)
+            continue
+        parts = ["the engine", "the intrinsic", "the C version", *(f"the {name} binding" for name in bound)]
+        print(f"  {core.name}: {', '.join(parts[:-1])} and {parts[-1]} agree in {cases:,} cases", flush=True)
+        if unchecked := [name for name in definition.file.kernels if name not in bound]:
+            print(f"  {core.name}: {', '.join(unchecked)} not checked: that takes the whole accumulator set")
+
+
+@app.command()
+def check(
+    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="Default: the whole library.")] = None,
+    core: Annotated[list[str] | None, typer.Option(metavar="NAME|FILE", help="Only this core. May be repeated.")] = None,
+) -> None:
+    """Run a definition's examples, then test its intrinsic, C version and bindings on every core.
+
+    \b
+    Example:
+      isalab ext check my_op.toml
+    """
+    import contextlib
+
+    from isalab._base.library import CORES, INSTRUCTIONS
+    from isalab._ext.definition import read_all
+
+    references, sets, status = files or INSTRUCTIONS.names(), [], 0
+    for reference in references:
+        with contextlib.suppress(InputError):
+            sets.append(read_all([reference]))
+    for reference in references:
+        try:
+            _check_one(reference, sets, core or CORES.names())
+        except IsalabError as error:
+            say(f"error: {error}")
+            status = max(status, error.exit_status)
+    raise typer.Exit(status)
+
+
+@app.command()
+def export(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A definition, or the name of one in the library.")],
+    to: Annotated[str, typer.Option(metavar="c|verilog", help="The language.")],
+    word: WordOption = None,
+) -> None:
+    """Print an instruction as portable C or as Verilog.
+
+    \b
+    Example:
+      isalab ext export poly_mul --to verilog > poly_mul.v
+    """
+    from isalab._ext import to_c, to_verilog
+
+    exporters = {"c": to_c.export, "verilog": to_verilog.export}
+    print(exporters[match_name("language", to, exporters)](_instruction(file, word)), end="")
+
+
+@app.command()
+def cost(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Definitions, or names in the library.")],
+    word: WordOption = None,
+) -> None:
+    """Count an instruction's gates and its logic depth, with Yosys.
+
+    \b
+    Example:
+      isalab ext cost poly_mul muladd
+    """
+    from isalab._ext import synthesis
+    from isalab._report import text
+
+    instructions = [_instruction(file, word) for file in files]
+    if not synthesis.yosys_version():
+        raise InputError(synthesis.INSTALL_ADVICE)
+    costs = ((instruction, synthesis.cost(instruction)) for instruction in instructions)
+    rows = [[i.name, str(i.word), f"{cost.gates:,}", str(cost.depth)] for i, cost in costs]
+    print(text.table(["instruction", "word", "gates", "depth"], rows))

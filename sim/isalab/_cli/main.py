@@ -1,0 +1,44 @@
+"""The `isalab` command. Each command imports what it needs when it runs, so that a small run starts at once."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from isalab import __version__
+from isalab._base.errors import IsalabError
+from isalab._cli import ext, lists, run, sweep
+from isalab._cli.common import application, say
+
+app = application("What would this instruction, on this pipeline, buy my public-key code?")
+app.command()(run.run)
+app.command()(sweep.sweep)
+app.command()(run.build)
+app.add_typer(ext.app, name="ext")
+app.command("list")(lists.show)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"isalab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="isalab")
+    except IsalabError as error:
+        say(f"error: {error}")
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        # Python would try to flush standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,95 @@
+"""`isalab run` and `isalab build`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from isalab._cli.common import (
+    CoreOption,
+    ExtOption,
+    LimitOption,
+    NoMemoOption,
+    TargetArgument,
+    make_folder,
+    say,
+    warn,
+    write,
+)
+
+
+def run(
+    target: TargetArgument,
+    core: CoreOption = "xscale",
+    ext: ExtOption = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the core. May be repeated.")
+    ] = None,
+    region: Annotated[
+        list[str] | None, typer.Option(metavar="SYMBOL", help="Time a function, callees included. May be repeated.")
+    ] = None,
+    max_instructions: LimitOption = None,
+    no_memo: NoMemoOption = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Simulate one program on one core.
+
+    \b
+    Example:
+      isalab run ecdh:curve=B-163 --ext poly_mul --set pipeline.width=2
+    """
+    from isalab._cores import resolve
+    from isalab._cores.core import Core, parse_assignments
+    from isalab._ext.definition import read_all
+    from isalab._run.simulate import Options
+    from isalab._run.target import parse_target, prepare
+
+    parsed, unswept, definitions = parse_target(target), Core.read(core), read_all(ext or [])
+    chosen = unswept.overridden(parse_assignments(settings or []))
+    warn(resolve.idle_units(chosen, definitions))
+    options = Options.of(max_instructions, no_memo, region or [])
+    result = prepare(target, parsed, unswept, definitions, options).measure([chosen], options)[0]
+    if as_json:
+        print(json.dumps(result.as_json(), indent=2))
+    else:
+        from isalab._report.terminal import run_report
+
+        sys.stderr.write(result.measurement.stderr)
+        print(run_report(result), flush=True)
+    warn(result.warnings)
+
+
+def build(
+    target: TargetArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")],
+    core: CoreOption = "xscale",
+    ext: ExtOption = None,
+) -> None:
+    """Write a program's generated C, its ELF file and its disassembly.
+
+    \b
+    Example:
+      isalab build field-mul:curve=B-163 --ext poly_mul --out out/field-mul
+    """
+    from isalab._build import programs
+    from isalab._build.machine import Machine
+    from isalab._cores.core import Core
+    from isalab._ext.definition import read_all
+    from isalab._run.simulate import Options
+    from isalab._run.target import is_source, parse_target, prepare
+
+    parsed, chosen = parse_target(target), Core.read(core)
+    program = prepare(target, parsed, chosen, read_all(ext or []), Options())
+    files: dict[str, bytes | str] = {"program.elf": program.executable.elf, "program.txt": program.executable.listing()}
+    machine = Machine.of(chosen, program.executable.extensions)
+    if program.instance:
+        files |= programs.sources(program.instance, machine, program.values)[0]
+    elif isinstance(parsed, Path) and is_source(parsed):
+        files |= programs.headers(machine)[0]
+    make_folder(out)
+    for name, data in files.items():
+        write(out / name, data)
+    warn(program.warnings)
+    say(f"Wrote {', '.join(files)} to {out}")

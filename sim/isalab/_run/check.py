@@ -1,0 +1,190 @@
+"""`isalab ext check`: tests a definition against its examples, and everything made from it against the engine."""
+
+import itertools
+import json
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from isalab import _engine
+from isalab._base.errors import RunError, unknown
+from isalab._build import programs
+from isalab._build.generator import render
+from isalab._build.machine import Machine
+from isalab._codegen.kernels import Operation, bindings_of, operations
+from isalab._cores.core import Core
+from isalab._ext import semantics, to_c
+from isalab._ext.definition import Definition, Instruction
+from isalab._ext.encoding import Extensions
+from isalab._ext.form import Form
+from isalab._run.simulate import Executable, Options
+
+_RANDOM_CASES = 256
+_MAX_EDGE_CASES = 256
+_IMMEDIATE_VARIANTS = 12
+# Calls in one run of the guest: few enough for a small chip's memory, and for the accumulator not to overflow.
+_BATCH = 64
+
+Sizes = Mapping[str, int]
+Numbers = dict[str, int]
+
+
+def evaluate(form: Form, rows: Sequence[Sequence[int]]) -> list[list[int]]:
+    return _engine.evaluate(json.dumps(form.for_engine()), [list(row) for row in rows], len(form.outputs))
+
+
+def _shown(numbers: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {value:#x}" for name, value in numbers.items()) or "no operands"
+
+
+def examples(definition: Definition) -> int:
+    """Gives how many there are."""
+    for index, example in enumerate(definition.file.examples):
+        instruction = definition.at(example.word or definition.usual_word)
+        key, document = f"examples.{index}", definition.document
+        for side, given, operands in (("in", example.given, instruction.inputs), ("out", example.out, instruction.outputs)):
+            bits = {operand.name: operand.bits for operand in (*operands, *instruction.state)}
+            for name, value in given.items():
+                if name not in bits:
+                    raise document.error(f"{key}.{side}", unknown(f"{side}put", name, bits))
+                if not 0 <= value < 1 << bits[name]:
+                    raise document.error(f"{key}.{side}", f"{name} = {value:#x} does not fit {bits[name]} unsigned bits")
+        if missing := [operand.name for operand in instruction.inputs if operand.name not in example.given]:
+            raise document.error(f"{key}.in", f"'{missing[0]}' is missing")
+        if not example.out:
+            raise document.error(f"{key}.out", "names no output")
+        results = evaluate(instruction.form, [[example.given[operand.name] for operand in instruction.inputs]])[0]
+        got = example.given | {operand.name: value for operand, value in zip(instruction.outputs, results, strict=True)}
+        if wrong := {name: got[name] for name, value in example.out.items() if got[name] != value}:
+            expected = _shown({name: example.out[name] for name in wrong})
+            raise RunError(f"{document.where(key)}: {_shown(example.given)} gives {_shown(wrong)}, not {expected}")
+    return len(definition.file.examples)
+
+
+def _cases(sizes: Sizes, generator: random.Random) -> Iterator[Numbers]:
+    edges = [sorted({0, 1, (1 << bits) - 1, 1 << bits - 1, (1 << bits - 1) - 1}) for bits in sizes.values()]
+    for values in itertools.islice(itertools.product(*([0, (1 << bits) - 1] for bits in sizes.values())), _MAX_EDGE_CASES):
+        yield dict(zip(sizes, values, strict=True))
+    for _ in range(_MAX_EDGE_CASES):
+        yield dict(zip(sizes, map(generator.choice, edges), strict=True))
+    for _ in range(_RANDOM_CASES):
+        yield {name: generator.getrandbits(bits) for name, bits in sizes.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class _Probe:
+    """Something that the guest can call, and the form that says what it must give."""
+
+    subject: str
+    """Where it is defined and what it is, for a counterexample."""
+    reference: str
+    form: Form
+    inputs: Sizes
+    outputs: Sizes
+    call: str
+    hidden: frozenset[str] = frozenset()
+    """State that the guest can neither set nor read. It starts at 0 and lasts from call to call."""
+    limbs: frozenset[str] = frozenset()
+    """State of the C version."""
+    fixed: Mapping[str, int] | None = None
+
+
+def _sizes(instruction: Instruction) -> tuple[Sizes, Sizes]:
+    return {o.name: o.bits for o in instruction.inputs}, {o.name: o.bits for o in instruction.outputs}
+
+
+def _own_probes(instruction: Instruction, generator: random.Random) -> Iterator[list[_Probe]]:
+    outputs, inputs = instruction.parameters
+    where, state = instruction.definition.document.where("semantics"), frozenset(o.name for o in instruction.state)
+    immediates = {operand.name: operand.bits for operand in inputs if operand.kind == "immediate"}
+    variants = list(_cases(immediates, generator))
+    variants = variants[:2] + variants[-_IMMEDIATE_VARIANTS:] if immediates else [{}]
+
+    def call(name: str, fixed: Numbers) -> str:
+        arguments = [f"&{o.name}_to" for o in outputs] + [str(fixed.get(o.name, f"{o.name}_from")) for o in inputs]
+        return f"{name}({', '.join(arguments)});"
+
+    common = ("the engine", instruction.form, *_sizes(instruction))
+    yield [_Probe(f"{where}: the C version", *common, call("portable", v), limbs=state, fixed=v) for v in variants]
+    yield [_Probe(f"{where}: the intrinsic", *common, call(f"ext_{instruction.name}", v), state, fixed=v) for v in variants]
+
+
+def _binding_probe(operation: Operation, server: Instruction) -> _Probe:
+    word = server.word
+    state = {"acc": 3 * word} if operation.accumulates else {}
+    inputs = {name: 1 if name in operation.bits else word for name in operation.inputs} | state
+    outputs = dict.fromkeys(operation.outputs, word) | (state if semantics.assigns(operation.means, "acc") else {})
+    both = "".join(f"{name}_to = {name}_from; " for name in operation.outputs if name in operation.inputs)
+    arguments = ", ".join(name + ("_to" if name in outputs else "_from") for name in operation.parameters)
+    return _Probe(
+        f"{server.definition.document.where(f'kernels.{operation.name}')}: the binding",
+        f"the specification `{operation.means}`",
+        semantics.lower(operation.means, word, inputs, outputs),
+        inputs,
+        outputs,
+        f"{both}{operation.name}({arguments});",
+        frozenset(state),
+    )
+
+
+class _Guest:
+    def __init__(self, instruction: Instruction, machine: Machine, core: Core, probes: list[_Probe]) -> None:
+        self.core, self.probes, self.word = core, probes, instruction.word
+        # Every operand gets a slot of the same size.
+        self.slot = -(-max(bits for p in probes for bits in (*p.inputs.values(), *p.outputs.values())) // self.word)
+        self.row = 1 + self.slot * max(len(side) for probe in probes for side in (probe.inputs, probe.outputs))
+        headers, units = programs.headers(machine)
+        portable = to_c.prelude() + to_c.function(instruction, "portable")
+        body = render("kernels/check.c.j2", probes=probes, slot=self.slot, row=self.row, batch=_BATCH, portable=portable)
+        text = headers["isalab.h"] + headers["kernels.h"].replace("#include <isalab.h>\n", "") + body
+        label = f"{instruction.definition.document.path}"
+        self.executable = Executable(label, programs.link({"check.c": text, **units}, machine, label), machine.extensions)
+
+    def run(self, calls: Sequence[tuple[_Probe, Numbers]]) -> None:
+        bits, row_bits = self.slot * self.word, self.row * self.word
+        rows = 0
+        for at, (probe, numbers) in enumerate(calls):
+            operands = sum(numbers[name] << bits * position for position, name in enumerate(probe.inputs))
+            rows |= (self.probes.index(probe) + 1 | operands << self.word) << row_bits * at
+        results = self.executable.call({"rows": rows}, self.word, [self.core], Options())[1].get("rows", 0)
+        state: Numbers = {}
+        for at, (probe, given) in enumerate(calls):
+            numbers = {name: state.get(name, 0) if name in probe.hidden else given[name] for name in probe.inputs}
+            expected = dict(zip(probe.outputs, evaluate(probe.form, [list(numbers.values())])[0], strict=True))
+            state |= {name: expected.pop(name) for name in probe.hidden & expected.keys()}
+            got = {name: results >> row_bits * at + bits * i & (1 << bits) - 1 for i, name in enumerate(probe.outputs)}
+            if wrong := [name for name in expected if got[name] != expected[name]]:
+                gives, should = (_shown({name: side[name] for name in wrong}) for side in (got, expected))
+                raise RunError(
+                    f"{probe.subject} differs from {probe.reference} on {self.core.name}:\n"
+                    f"  for {_shown(numbers)}\n  it gives {gives}\n  and should give {should}"
+                )
+
+
+def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -> tuple[int, list[str]]:
+    """`enabled` is it and those that it works with. Gives the number of cases, and the bindings that were checked."""
+    machine = Machine.of(core, Extensions.of(enabled, core.architecture))
+    instruction = next(i for i in machine.extensions.instructions if i.name == definition.name)
+    generator = random.Random(1)
+    groups = list(_own_probes(instruction, generator))
+    bound = [name for name in bindings_of(instruction) if name in machine.kernels.bindings]
+    groups += [[_binding_probe(operations()[name], instruction)] for name in bound if not operations()[name].accumulates]
+    accumulator = []
+    if any(operations()[name].accumulates for name in bound):
+        bindings = machine.kernels.bindings
+        accumulator = [_binding_probe(o, bindings[o.name].instruction) for o in operations().values() if o.accumulates]
+    guest = _Guest(instruction, machine, core, [*itertools.chain(*groups), *accumulator])
+
+    def calls(probes: Sequence[_Probe]) -> list[tuple[_Probe, Numbers]]:
+        pairs = zip(itertools.cycle(probes), _cases(probes[0].inputs, generator))
+        return [(probe, numbers | dict(probe.fixed or {})) for probe, numbers in pairs]
+
+    sequences = [calls(group) for group in groups]
+    if accumulator:
+        # Those that add come more often, so that carries reach the guard bits.
+        mixed = [call for probe in accumulator for call in calls([probe])[:: 1 if len(probe.inputs) > 1 else 4]]
+        sequences.append(generator.sample(mixed, len(mixed)))
+    for sequence in sequences:
+        for start in range(0, len(sequence), _BATCH):
+            guest.run(sequence[start : start + _BATCH])
+    return sum(map(len, sequences)), bound

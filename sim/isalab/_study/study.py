@@ -1,0 +1,188 @@
+"""A study's file, and the points that it spans."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from isalab._base.errors import InputError, unknown
+from isalab._base.files import ONE_OR_MORE, Document, Schema, as_list, flatten
+from isalab._base.library import STUDIES
+from isalab._cores import resolve
+from isalab._cores.core import DEFAULT_CORE, Core, Setting, parse_setting
+from isalab._cores.keys import KEYS, pattern_of
+from isalab._ext.definition import Definition, Names, read_all
+from isalab._run.target import Target, parse_target
+from isalab._workloads.catalogue import Workload, spelt
+
+MAX_POINTS = 1_000_000
+WORKLOAD = "workload."
+NO_EXTENSION = "none"
+
+
+class _File(Schema):
+    summary: str = ""
+    core: str | None = None
+    workloads: Annotated[list[str], ONE_OR_MORE, Field(min_length=1)]
+    ext: Names | None = None
+    set: dict[str, Any] = Field(default={})
+    axes: dict[str, Any] = Field(default={})
+    baseline: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One value of one key."""
+
+    label: str
+    value: Any
+    """A `Core`, a list of `Definition`, a `Setting`, or a workload parameter as it is written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Keys that change together."""
+
+    keys: tuple[str, ...]
+    steps: list[dict[str, Choice]]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    workload: str
+    choices: Mapping[str, Choice]
+    """Under `core`, `ext` and each axis's keys."""
+    position: tuple[int, ...]
+    """Its step on each axis."""
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return {key: choice.value for key, choice in self.choices.items() if isinstance(choice.value, Setting)}
+
+
+class Study:
+    def __init__(self, reference: str) -> None:
+        path = STUDIES.find(reference)
+        self.name = path.stem
+        self._document = Document.read(path)
+        self.folder = path.parent
+        file = self._document.parse(_File)
+        self.summary = file.summary
+        self.targets = {text: self._target(text, file.workloads) for text in file.workloads}
+        self.axes = [self._axis(key, values) for key, values in flatten(file.axes)]
+        self.keys = [key for axis in self.axes for key in axis.keys]
+        self.settings = {key: self._setting(key, value, f"set.{key}") for key, value in flatten(file.set)}
+        for key in self.keys:
+            if self.keys.count(key) > 1 or key in self.settings or getattr(file, key, None) is not None:
+                raise self._document.error(f"axes.{key}", "is also given elsewhere in the file")
+        self._fixed = {"core": self._choice("core", file.core or DEFAULT_CORE, "core")}
+        self._fixed["ext"] = self._choice("ext", file.ext or [], "ext")
+        self.baseline = self._baseline(file.baseline)
+        """For each axis that the baseline fixes, its step there."""
+        if (count := len(self.targets) * math.prod(len(axis.steps) for axis in self.axes)) > MAX_POINTS:
+            raise self._document.error("axes", f"they span {count:,} points, and the limit is {MAX_POINTS:,}")
+        self.warnings = self._check_cores()
+
+    def _target(self, text: str, texts: list[str]) -> Target:
+        try:
+            if texts.count(text) > 1:
+                raise InputError(f"'{text}' is listed twice")
+            return parse_target(text, self.folder)
+        except InputError as error:
+            raise self._document.error("workloads", str(error)) from None
+
+    def _setting(self, key: str, value: object, where: str) -> Setting:
+        return parse_setting(key, value, self._document.where(where), overrides=True)
+
+    def _choice(self, key: str, value: Any, where: str) -> Choice:
+        if key not in ("core", "ext") and not key.startswith(WORKLOAD):
+            if pattern_of(key) not in KEYS and "." not in key:
+                known = ["core", "ext", *KEYS, *(WORKLOAD + name for w in self._workloads() for name in w.entry.parameters)]
+                raise self._document.error(where, unknown("key", key, known))
+            setting = self._setting(key, value, where)
+            return Choice(spelt(setting.value), setting)
+        try:
+            if key.startswith(WORKLOAD):
+                return self._parameter(key.removeprefix(WORKLOAD), value)
+            if not all(isinstance(name, str) for name in (as_list(value) if key == "ext" else [value])):
+                raise InputError(f"must be {'names of instructions' if key == 'ext' else 'a core'}, not {value!r:.60}")
+            if key == "core":
+                return Choice((core := Core.read(value, self.folder)).name, core)
+            names = [] if value == NO_EXTENSION else as_list(value)
+            label = "+".join(read_all([name], self.folder)[0].name for name in names)
+            return Choice(label or NO_EXTENSION, read_all(names, self.folder))
+        except InputError as error:
+            raise self._document.error(where, str(error)) from None
+
+    def _workloads(self) -> list[Workload]:
+        return [target for target in self.targets.values() if isinstance(target, Workload)]
+
+    def _parameter(self, name: str, value: object) -> Choice:
+        takers = [workload for workload in self._workloads() if workload.entry.own_name(name)]
+        if not takers:
+            known = dict.fromkeys(known for workload in self._workloads() for known in workload.entry.parameters)
+            raise InputError(unknown("parameter of this study's workloads", name, known))
+        if not isinstance(value, str | int):
+            raise InputError(f"must be a word or a whole number, not {value!r:.60}")
+        takers[0].pinning(name, value, self.folder)
+        return Choice(spelt(value), value)
+
+    def _axis(self, written: str, values: object) -> Axis:
+        """Keys are tied by writing them with commas between. A step is one value for all, or a list with one each."""
+        keys, where = tuple(key.strip() for key in written.split(",")), f"axes.{written}"
+        steps: list[dict[str, Choice]] = []
+        for value in as_list(values):
+            parts = value if len(keys) > 1 and isinstance(value, list) else [value] * len(keys)
+            if len(parts) != len(keys):
+                raise self._document.error(where, f"{value!r:.60} must have one value for each of the {len(keys)} keys")
+            steps.append({key: self._choice(key, part, where) for key, part in zip(keys, parts, strict=True)})
+        labels = [", ".join(choice.label for choice in step.values()) for step in steps]
+        if not steps or len(set(labels)) < len(labels):
+            raise self._document.error(where, f"has '{max(labels, key=labels.count)}' twice" if steps else "has no values")
+        return Axis(keys, steps)
+
+    def _baseline(self, table: dict[str, Any] | None) -> dict[int, int]:
+        if not table:
+            return dict.fromkeys(range(len(self.axes)), 0)
+        fitting: dict[int, list[int]] = {}
+        for written, value in flatten(table):
+            where = f"baseline.{written}"
+            for key in map(str.strip, written.split(",")):
+                if key not in self.keys:
+                    raise self._document.error(where, unknown("axis", key, self.keys))
+                index, axis = next((i, axis) for i, axis in enumerate(self.axes) if key in axis.keys)
+                label, before = self._choice(key, value, where).label, fitting.get(index, range(len(axis.steps)))
+                fitting[index] = [step for step in before if axis.steps[step][key].label.lower() == label.lower()]
+                if not fitting[index]:
+                    labels = ", ".join(axis.steps[step][key].label for step in before)
+                    raise self._document.error(where, f"'{label}' is not on that axis, which has {labels}")
+        return {index: steps[0] for index, steps in fitting.items()}
+
+    def choices_of(self, key: str) -> list[Choice]:
+        return [step[key] for axis in self.axes if key in axis.keys for step in axis.steps] or [self._fixed[key]]
+
+    def _check_cores(self) -> list[str]:
+        definitions: list[Definition] = [d for choice in self.choices_of("ext") for d in choice.value]
+        warnings = []
+        for core, step in itertools.product(self.choices_of("core"), [{}, *(s for a in self.axes for s in a.steps)]):
+            settings = {**self.settings, **Point("", step, ()).settings}
+            warnings += resolve.idle_units(core.value.overridden(settings), definitions)
+        return list(dict.fromkeys(warnings))
+
+    def points(self) -> Iterator[Point]:
+        """The last axis changes fastest."""
+        for workload in self.targets:
+            for position in itertools.product(*(range(len(axis.steps)) for axis in self.axes)):
+                steps = (axis.steps[step] for axis, step in zip(self.axes, position, strict=True))
+                yield Point(workload, {**self._fixed, **{k: c for step in steps for k, c in step.items()}}, position)
+
+    def baseline_of(self, point: Point) -> tuple[int, ...]:
+        return tuple(self.baseline.get(axis, step) for axis, step in enumerate(point.position))
+
+    def is_software(self, key: str) -> bool:
+        """Whether a key changes the program, not just the core that times it."""
+        return key in ("core", "ext") or key.startswith(WORKLOAD)
