@@ -20,6 +20,8 @@ _FLAGS = ("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections"
 _FLAGS += ("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc", "-fno-color-diagnostics")
 _FLAGS += ("-ferror-limit=5",)
 _STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function", "-Werror")
+# Code and constants share pages, so they must share a segment for Linux and QEMU to load the program.
+_LINK_FLAGS = ("--gc-sections", "--threads=1", "--no-rosegment", "-z", "max-page-size=4096")
 
 
 class CompileError(InputError):
@@ -100,5 +102,5 @@ def link(objects: Mapping[str, bytes], architecture: Architecture, what: str) ->
         files[f"runtime-{source.stem}.o"] = compile_text(source.name, source.read_text(), architecture)
     with _scratch(files) as folder:
         script = RUNTIME / architecture.family / "link.ld"
-        _run("ld.lld", ["--gc-sections", "--threads=1", "-z", "max-page-size=4096", "-T", script, *files, "-o", "program"], folder, what)
+        _run("ld.lld", [*_LINK_FLAGS, "-T", script, *files, "-o", "program"], folder, what)
         return (folder / "program").read_bytes()

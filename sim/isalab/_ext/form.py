@@ -193,12 +193,13 @@ class Builder:
             raise LimitError(f"the shift amount can be as low as {node.low}; mask it, as in `n & (W - 1)`")
         if node.high <= MAX_BITS:
             return amount
-        if op == "shl" or node.low > MAX_BITS:
+        if op == "shl" or node.low == node.high:
             advice = "; mask it, as in `n & (W - 1)`" if node.low < node.high else ""
             raise LimitError(f"the shift amount can reach {node.high}, and the limit is {MAX_BITS}{advice}")
         # No value has more bits, so a longer shift to the right changes nothing more.
         limit = self.constant(MAX_BITS)
-        return self._add(Node("select", (self.apply("less", amount, limit), amount, limit), node.low, MAX_BITS))
+        operands = (self.apply("less", amount, limit), amount, limit)
+        return self._add(Node("select", operands, min(node.low, MAX_BITS), MAX_BITS))
 
     def cut(self, value: int, bits: int) -> int:
         node = self.nodes[value]

@@ -148,6 +148,10 @@ class Workload:
         parsed = parameters()[name].parse(value)
         if isinstance(parsed, str) and name in ("curve", "field") and is_path(parsed):
             parsed = str(base / Path(parsed).expanduser())
+        if name in ("curve", "field", "polynomial"):
+            from isalab._workloads import domains
+
+            {"curve": domains.curve, "field": domains.field, "polynomial": domains.written_polynomial}[name](str(parsed))
         return replace(self, pinned={**self.pinned, name: parsed})
 
     def value(self, name: str, kind: str = "") -> Any:

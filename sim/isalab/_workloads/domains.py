@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field as Default
 
 from isalab._base import cache
-from isalab._base.errors import InputError, UnsuitableError, match_name, unknown
+from isalab._base.errors import InputError, UnsuitableError, match_name
 from isalab._base.files import Document, Schema
 from isalab._base.library import WORKLOADS, is_path
 from isalab._maths import integers, polynomials
@@ -136,30 +136,35 @@ def field(reference: str) -> Field:
             return _prime_field(reference)
         return _binary_field(reference) if "+" in reference else curve(reference).field
     except ValueError as error:
-        raise InputError(f"field: {error}") from None
+        raise InputError(str(error)) from None
+
+
+def written_polynomial(choice: str) -> BinaryField | None:
+    """None for one that is chosen by a word."""
+    if "+" not in choice:
+        match_name("value", choice, ["standard", "scott", "dense"])
+        return None
+    try:
+        return _binary_field(choice)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def with_polynomial(given: Field, choice: str, word: int) -> Field:
     """The field of the same size that the guest computes in."""
     if choice.lower() == "standard":
         return given
-    if "+" not in choice and choice.lower() not in ("scott", "dense"):
-        raise InputError(f"polynomial: {unknown('value', choice, ['standard', 'scott', 'dense'])}, or write one out")
     if given.kind != "binary":
         raise UnsuitableError("a prime field has no reduction polynomial to choose")
     m = given.bits
+    if written := written_polynomial(choice):
+        if written.bits != m:
+            raise UnsuitableError(f"the polynomial {choice:.60} has degree {written.bits}, and the field needs {m}")
+        return written
     if choice.lower() == "dense":
         return _searched("dense", m)
-    if choice.lower() == "scott":
-        tables = tomllib.loads((WORKLOADS / "fields" / "binary" / "scott.toml").read_text())
-        if (middle := tables.get(str(word), {}).get(str(m))) is None:
-            sizes = f"m = {', '.join(tables['32'])} and words of {', '.join(tables)} bits"
-            raise UnsuitableError(f"Scott gives no polynomial for m = {m} and {word}-bit words, only for {sizes}")
-        return BinaryField(sum(1 << power for power in (m, *middle, 0)))
-    try:
-        chosen = _binary_field(choice)
-    except ValueError as error:
-        raise InputError(f"polynomial: {error}") from None
-    if chosen.bits != m:
-        raise UnsuitableError(f"the polynomial {choice:.60} has degree {chosen.bits}, and the field needs {m}")
-    return chosen
+    tables = tomllib.loads((WORKLOADS / "fields" / "binary" / "scott.toml").read_text())
+    if (middle := tables.get(str(word), {}).get(str(m))) is None:
+        sizes = f"m = {', '.join(tables['32'])} and words of {', '.join(tables)} bits"
+        raise UnsuitableError(f"Scott gives no polynomial for m = {m} and {word}-bit words, only for {sizes}")
+    return BinaryField(sum(1 << power for power in (m, *middle, 0)))

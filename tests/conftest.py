@@ -1,0 +1,42 @@
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+
+import hypothesis
+import pytest
+
+from isalab._cli.main import main
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """One empty cache for the whole run, which its workers inherit."""
+    if not hasattr(config, "workerinput"):
+        folder = os.environ["ISALAB_CACHE"] = tempfile.mkdtemp(prefix="isalab-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs the command in an empty folder. An exception that would give a traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["isalab", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Outcome(exit_.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,84 @@
+"""Short ways to build and run things."""
+
+import functools
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from isalab._cores.core import Core, parse_setting
+from isalab._ext.definition import read_all
+from isalab._run.simulate import Options
+from isalab._run.target import parse_target, prepare
+from isalab._workloads.catalogue import entries, spelt
+from isalab._workloads.instance import Instance
+
+ROOT = Path(__file__).parent.parent
+PROGRAMS = Path(__file__).parent / "programs"
+IDEAL_MEMORY = dict.fromkeys(["icache.size", "dcache.size", "itlb.entries", "dtlb.entries"], "perfect")
+
+
+def needs(program):
+    return pytest.mark.skipif(shutil.which(program) is None, reason=f"{program} is not installed")
+
+
+@functools.cache
+def _read_core(name):
+    return Core.read(name)
+
+
+def core(name="xscale", settings=()):
+    parsed = {key: parse_setting(key, value, key, overrides=True) for key, value in dict(settings).items()}
+    return _read_core(name).overridden(parsed)
+
+
+def build(target, ext=(), on="xscale"):
+    return prepare(str(target), parse_target(str(target)), core(on), read_all(map(str, ext)), Options())
+
+
+def compiled(text, suffix=".c", ext=(), on="xscale"):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"program{suffix}")
+        path.write_text(text)
+        return build(path, ext, on)
+
+
+def assembled(body, ext=(), on="xscale"):
+    """`body` starts at `main`."""
+    return compiled(f"#include <isalab.h>\n.globl main\nmain:\n{body}\n", ".S", ext, on)
+
+
+def measure(program, on="xscale", settings=(), **options):
+    return program.measure([core(on, settings)], Options(**options))[0].measurement
+
+
+QUICK = {
+    "binary": "mul=comb,comb_window=4,square=table,inversion=euclid,coordinates=lopez-dahab,scalar=ladder,style=assembly",
+    "prime": "mul=comba,square=rows,inversion=euclid,coordinates=jacobian,scalar=wnaf,window=4,style=assembly",
+    "integer": "mul=schoolbook,square=rows,style=assembly",
+}
+
+
+def pinned(name, kind, **parameters):
+    """A target with every algorithm pinned, which spares the trial."""
+    usual = dict(pair.split("=") for pair in QUICK[kind].split(","))
+    chosen = {key: value for key, value in usual.items() if key in entries()[name].parameters} | parameters
+    return f"{name}:" + ",".join(f"{key}={spelt(value)}" for key, value in chosen.items() if value is not None)
+
+
+def call(program, on="xscale", regions=(), **inputs):
+    """Runs a workload on these inputs. Its answer is checked against the reference arithmetic, or this raises."""
+    instance = Instance.of(replace(program.instance.workload, inputs=inputs), program.instance.architecture)
+    result = replace(program, instance=instance).measure([core(on)], Options(regions))[0]
+    assert result.outputs, "nothing was checked"
+    return result
+
+
+def definition(folder, name, semantics="r = a + b", inputs=("a", "b"), outputs=("r",), top="", tables=None):
+    """Writes an instruction's file. Its semantics start in line 4."""
+    path = folder / f"{name}.toml"
+    timing = '[timing]\nunit = "alu"' if tables is None else tables
+    path.write_text(f'inputs = {list(inputs)}\noutputs = {list(outputs)}\nsemantics = """\n{semantics}\n"""\n{top}\n{timing}\n')
+    return path

@@ -1,0 +1,120 @@
+"""The memo is only a cache: with it off, or with too little memory, every counter is the same."""
+
+import random
+
+import pytest
+from support import assembled, build, core, pinned
+
+from isalab._run.simulate import Options
+from isalab._workloads.catalogue import entries
+
+EXT = ["poly_mul", "mul2add", "acc_mac"]
+CONDITIONS = ["", "", "", "eq", "ne", "cs", "cc", "mi", "gt"]
+
+
+def random_core(generator, name):
+    pick = generator.choice
+    settings = {
+        "pipeline.width": pick([1, 2, 3, 4, 8]),
+        "pipeline.order": pick(["in-order", "out-of-order"]),
+        "pipeline.window": pick([1, 3, 8, 32, "default"]),
+        "pipeline.load_queue": pick([1, 4, "default"]),
+        "pipeline.store_queue": pick([1, 4, "default"]),
+        "pipeline.mispredict_penalty": pick([0, 4, 9]),
+        "pipeline.shift_penalty": pick([0, 1, 3]),
+        "predictor.kind": pick(["not-taken", "btb", "bimodal", "perfect"]),
+        "predictor.btb_entries": pick([2, 128]),
+        "predictor.return_stack": pick([0, 2]),
+        "dcache.write_allocate": pick([True, False]),
+        "dcache.fill_buffers": pick([1, 2, 4]),
+        "dcache.write_buffers": pick([1, 2, 8]),
+        "memory.latency": pick([0, 7, 40]),
+        "memory.write_latency": pick([0, 9]),
+        "dtlb.entries": pick([2, 32, "perfect"]),
+        "dtlb.page": pick([256, 4096]),
+        "itlb.entries": pick([2, "perfect"]),
+    }
+    for cache in ("icache", "dcache"):
+        settings |= {f"{cache}.size": pick([256, 2048, 32768, "perfect"]), f"{cache}.ways": pick([1, 2, 4])}
+    for unit in ("alu", "mul", "mem", "poly"):
+        settings |= {f"units.{unit}.{key}": pick(["default", "default", 1, 2, 6]) for key in ("count", "latency", "interval")}
+    return core(name, settings)
+
+
+def random_line(generator):
+    """r0 to r7 are data, r8 is a scratch address, r9 a buffer of 4 KiB and r10 the loop's counter."""
+    a, b, c, d = (f"r{number}" for number in generator.sample(range(8), 4))
+    when, flags = generator.choice(CONDITIONS), generator.choice(["", "s"])
+    offset = 8 * generator.choice([0, 1, 2, generator.randrange(30)])
+    scattered = f"and r8, {b}, #0xfc0; add r8, r9, r8"
+    return generator.choice(
+        [
+            f"add{flags}{when} {a}, {b}, {c}",
+            f"adc{flags}{when} {a}, {b}, r10",
+            f"eor{flags}{when} {a}, {a}, {c}, ror #{generator.randrange(1, 32)}",
+            f"sub{flags}{when} {a}, {b}, {c}, lsr {d}",
+            f"mla{flags}{when} {a}, {b}, {c}, r10",
+            f"umlal{when} {a}, {b}, {c}, {d}",
+            f"mov {d}, {d}, lsr #{generator.randrange(1, 32)}; umull{flags}{when} {a}, {b}, {c}, {d}",
+            f"ldr{when} {a}, [r9, #{offset}]",
+            f"str{when} {a}, [r9, #{offset}]",
+            f"strb{when} {a}, [r9, #{offset + 1}]",
+            f"ldrd{when} r2, r3, [r9, #{offset}]",
+            f"{scattered}; ldr{when} {a}, [r8, #4]!",
+            f"{scattered}; stm{when} r8, {{r1, r2, r5}}",
+            f"{scattered}; ldm{when} r8, {{r0, r4}}",
+            f"{scattered}; pld [r8]",
+            f"swp {a}, {b}, [r9]",
+            f"tst {a}, #4; bne 1f; add {b}, {b}, {c}; 1:",
+            f"bl{when} leaf",
+            f"ext_poly_mul {a}, {b}, {c}, {d}",
+            f"ext_mul2add {a}, {b}, {c}",
+            f"ext_acc_mac {a}, {b}",
+            f"ext_acc_shift {a}",
+        ]
+    )
+
+
+def random_program(generator, on):
+    lines = ["push {lr}; sub r9, sp, #0x2000; bic r9, r9, #63"]
+    lines += [f"ldr r{number}, ={generator.getrandbits(32)}" for number in range(8)]
+    for _ in range(3):
+        body = [random_line(generator) for _ in range(generator.choice([2, 6, 30]))]
+        lines += ["mov r10, #200", "2:", *body, "subs r10, r10, #1; bne 2b"]
+    lines += ["pop {pc}", "leaf: push {r4, lr}; add r0, r0, r1; pop {r4, pc}"]
+    return assembled("\n".join(lines), EXT, on)
+
+
+def assert_memo_changes_nothing(program, cores, regions):
+    stepped, memoised, flushed = (
+        [result.measurement for result in program.measure(cores, Options(regions, memo_bytes=size))]
+        for size in (0, 64 << 20, 4096 * len(cores))
+    )
+    assert memoised == stepped
+    assert flushed == stepped
+    assert all(sum(measured.cycles_by_cause.values()) == measured.cycles for measured in stepped)
+    assert not any(measured.memo["hits"] for measured in stepped)
+    return memoised, flushed
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_on_random_programs_and_cores(seed):
+    generator = random.Random(seed)
+    on = generator.choice(["xscale", "arm"])
+    program, cores = random_program(generator, on), [random_core(generator, on) for _ in range(12)]
+    memoised, flushed = assert_memo_changes_nothing(program, cores, ["main", "leaf"])
+    assert any(measured.memo["hits"] for measured in memoised)
+    assert any(measured.memo["flushes"] for measured in flushed)
+    # Nor does it matter which other cores share the run.
+    assert program.measure(cores[-1:], Options(["main", "leaf"]))[0].measurement == memoised[-1]
+
+
+@pytest.mark.parametrize("name", entries())
+def test_on_every_workload(name):
+    if "bits" in entries()[name].parameters:
+        target = pinned(name, "integer", bits=512)
+    else:
+        target = pinned(name, "prime" if name == "x25519" else "binary")
+    generator = random.Random(name)
+    cores = [core(), core(settings={"pipeline.width": 4, "pipeline.order": "out-of-order"}), random_core(generator, "xscale")]
+    assert_memo_changes_nothing(build(target, ["muladd"]), cores, ["work"])

@@ -1,0 +1,171 @@
+"""Random programs in the semantics language give the same in the engine, in C, in Verilog and in CPython."""
+
+import ctypes
+import random
+import subprocess
+
+import hypothesis
+import pytest
+from hypothesis import strategies
+from support import definition, needs
+
+from isalab._base.errors import InputError
+from isalab._base.library import INSTRUCTIONS
+from isalab._ext import to_c, to_verilog
+from isalab._ext.definition import Definition
+from isalab._run.check import evaluate
+
+WORDS = [8, 32, 64]
+ROWS = 24
+
+
+def in_cpython(instruction, row):
+    word = instruction.word
+    mask = (1 << word) - 1
+
+    def clmul(x, y):
+        product = 0
+        for bit in range(y.bit_length()):
+            product ^= (x << bit) * (y >> bit & 1)
+        return product
+
+    def rotr(x, n):
+        return ((x & mask) >> n % word | (x & mask) << word - n % word) & mask
+
+    names = {
+        "W": word,
+        "clmul": clmul,
+        "rotr": rotr,
+        "rotl": lambda x, n: rotr(x, -n),
+        "popcount": lambda x: bin(x).count("1"),
+        "clz": lambda x: word - (x & mask).bit_length(),
+        "signed": lambda x: int.from_bytes((x & mask).to_bytes(word // 8), signed=True),
+        # State that is not among its inputs may hold anything.
+        **dict.fromkeys(instruction.definition.file.state, 0xA5),
+        **{operand.name: value for operand, value in zip(instruction.inputs, row, strict=True)},
+    }
+    exec(instruction.definition.file.semantics, names)
+    return [names[operand.name] % (1 << operand.bits) for operand in instruction.outputs]
+
+
+def rows_for(instruction, generator):
+    def value(bits):
+        return generator.choice([0, 1, (1 << bits) - 1, 1 << bits - 1, *(generator.getrandbits(bits) for _ in range(4))])
+
+    return [[value(operand.bits) for operand in instruction.inputs] for _ in range(ROWS)]
+
+
+def in_c(instruction, rows, folder):
+    """Through the host's compiler, with every warning and all undefined behaviour fatal."""
+    (outputs, inputs), limbs = instruction.parameters, 16
+    lines = [f"word {o.name}_r;" for o in outputs]
+    for index, operand in enumerate(instruction.inputs):
+        if operand.kind == "state":
+            lines.append(f"memcpy(isalab_state_{operand.name}, in[{index}], sizeof isalab_state_{operand.name});")
+    arguments = [f"&{o.name}_r" for o in outputs] + [f"isalab_wide_low(in[{i}], 2)" for i in range(len(inputs))]
+    lines.append(f"ext_{instruction.name}({', '.join(arguments)});")
+    for index, operand in enumerate(instruction.outputs):
+        source = f"isalab_state_{operand.name}" if operand.kind == "state" else f"{operand.name}_r"
+        lines.append(f"memcpy(out[{index}], &{source}, sizeof {source});")
+    (folder / "exported.h").write_text(to_c.export(instruction))
+    signature = f"void run(uint32_t (*out)[{limbs}], uint32_t (*in)[{limbs}])"
+    (folder / "run.c").write_text(f'#include <string.h>\n#include "exported.h"\n{signature} {{ (void)in; {" ".join(lines)} }}')
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -fsanitize=undefined -fsanitize-undefined-trap-on-error -shared -fPIC"
+    subprocess.run(["cc", *flags.split(), "run.c", "-o", "run.so"], cwd=folder, check=True, timeout=120)
+    library, size, results = ctypes.CDLL(str(folder / "run.so")), 4 * limbs, []
+    for row in rows:
+        out = ctypes.create_string_buffer(size * len(instruction.outputs))
+        library.run(out, b"".join(value.to_bytes(size, "little") for value in row))
+        results.append([int.from_bytes(out.raw[at : at + size], "little") for at in range(0, len(out), size)])
+    return results
+
+
+def in_verilog(instruction, rows, folder):
+    inputs, outputs = instruction.inputs, instruction.outputs
+    lines = [f"reg [{o.bits - 1}:0] {o.name}_in;" for o in inputs] + [f"wire [{o.bits - 1}:0] {o.name}_out;" for o in outputs]
+    ports = [f"{o.name}_in" for o in inputs] + [f"{o.name}_out" for o in outputs]
+    lines += [f"ext_{instruction.name} unit({', '.join(f'.{port}({port})' for port in ports)});", "initial begin"]
+    for row in rows:
+        lines += [f"{o.name}_in = {o.bits}'h{value:x};" for o, value in zip(inputs, row, strict=True)]
+        lines.append(f'#1 $display("{"%h " * len(outputs)}", {", ".join(ports[len(inputs) :])});')
+    (folder / "bench.v").write_text("\n".join([to_verilog.export(instruction), "module bench;", *lines, "end endmodule"]))
+    subprocess.run(["iverilog", "-g2001", "-o", "bench", "bench.v"], cwd=folder, check=True, timeout=120)
+    printed = subprocess.run(["vvp", "bench"], cwd=folder, check=True, timeout=120, capture_output=True, text=True).stdout
+    return [[int(number, 16) for number in line.split()] for line in printed.splitlines()]
+
+
+def random_semantics(generator):
+    """Inputs a, b, c (the carry) and n (5 bits); state acc; outputs r, s and c."""
+    pick, names = generator.choice, ["a", "b", "c", "n", "acc", "r", "s"]
+
+    def expression(depth):
+        if depth == 0:
+            return pick([*names, *names, "W", str(pick([0, 1, 3, 255, 2**32 - 1, 2**64, generator.getrandbits(40)]))])
+        x, y, z = (expression(generator.randrange(depth)) for _ in range(3))
+        bits = pick(["(2**W - 1)", "255", "(2**(W + 9) - 1)"])
+        forms = [f"{x} {operator} {y}" for operator in ("+", "-", "*", "&", "|", "^", "and", "or")]
+        forms += [f"{x} {pick(['<', '<=', '>', '>=', '==', '!='])} {y}", f"{x} < {y} <= {z}", f"{x} if {y} else {z}"]
+        forms += [f"-{x}", f"~{x}", f"not {x}", f"{x} << ({y} & 63)", f"{x} >> ({y} & {bits})", f"{x} >> W // 2"]
+        forms += [f"clmul({x} & {bits}, {y} & {bits})", f"popcount({x} & {bits})", f"clz({x})", f"signed({x})"]
+        forms += [f"rotl({x}, {y})", f"rotr({x}, {y})", f"T[{x} & 7]", f"{x} & {bits}"]
+        return f"({pick(forms)})"
+
+    def statements(count, depth):
+        for _ in range(count):
+            kind, target = generator.randrange(7 if depth else 5), pick(["r", "s", "acc", "a"])
+            if kind < 4:
+                yield f"{target} {pick(['=', '=', '+=', '^=', '-='])} {expression(3)}"
+            elif kind == 4:
+                yield f"r, s = s, {expression(1)}"
+            else:
+                yield f"if {expression(1)}:" if kind == 5 else f"for i in range({pick(['3', '1, 6, 2', 'W // 16'])}):"
+                yield from ("    " + line for line in [*statements(2, depth - 1), "s ^= i" if kind == 6 else "pass"])
+                if kind == 5 and pick([True, False]):
+                    yield from ["else:", *("    " + line for line in statements(1, depth - 1))]
+
+    table = [generator.randrange(-pick([0, 0, 99]), 1 << pick([4, 12, 70])) for _ in range(8)]
+    return "\n".join([f"T = {table}", "r, s = a, b", *statements(pick([1, 2, 4]), 2), f"c = {expression(1)}"])
+
+
+def random_instruction(seed, word, folder):
+    generator = random.Random(seed)
+    state = generator.choice(["W", "2 * W + 8"])
+    top = f'carry = "c"\nimmediates = {{ n = 5 }}\nstate = {{ acc = "{state}" }}'
+    path = definition(folder, "random_op", random_semantics(generator), "abcn", "rsc", top)
+    try:
+        instruction = Definition.read(path).at(word)
+    except InputError as error:
+        # Products of products and constant shifts can outgrow their limit. Nothing else may be refused.
+        assert "and the limit is 1024" in str(error)
+        hypothesis.reject()
+    rows = rows_for(instruction, generator)
+    return instruction, rows, [in_cpython(instruction, row) for row in rows]
+
+
+@pytest.mark.parametrize("word", WORDS)
+@hypothesis.settings(max_examples=400)
+@hypothesis.given(seed=strategies.integers(0, 2**32))
+def test_the_engine_agrees_with_cpython(word, seed, tmp_path_factory):
+    instruction, rows, expected = random_instruction(seed, word, tmp_path_factory.mktemp("engine"))
+    assert evaluate(instruction.form, rows) == expected, instruction.definition.file.semantics
+
+
+@pytest.mark.parametrize("back_end", [pytest.param(in_c, marks=needs("cc")), pytest.param(in_verilog, marks=needs("iverilog"))])
+@pytest.mark.parametrize("word", WORDS)
+@hypothesis.settings(max_examples=50)
+@hypothesis.given(seed=strategies.integers(0, 2**32))
+def test_an_export_agrees_with_the_engine_and_cpython(word, back_end, seed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    instruction, rows, expected = random_instruction(seed, word, folder)
+    got = back_end(instruction, rows, folder)
+    assert got == evaluate(instruction.form, rows) == expected, instruction.definition.file.semantics
+
+
+@pytest.mark.parametrize("back_end", [pytest.param(in_c, marks=needs("cc")), pytest.param(in_verilog, marks=needs("iverilog"))])
+@pytest.mark.parametrize("name", INSTRUCTIONS.names())
+def test_the_exports_of_a_library_instruction_agree_with_the_engine_and_cpython(name, back_end, tmp_path_factory):
+    for word in WORDS:
+        instruction = Definition.read(INSTRUCTIONS.find(name)).at(word)
+        rows = rows_for(instruction, random.Random(name))
+        got = back_end(instruction, rows, tmp_path_factory.mktemp("library"))
+        assert got == evaluate(instruction.form, rows) == [in_cpython(instruction, row) for row in rows]
