@@ -55,21 +55,21 @@ def measure(program, on="xscale", settings=(), **options):
 
 
 QUICK = {
-    "binary": "mul=comb,comb_window=4,square=table,inversion=euclid,coordinates=lopez-dahab,scalar=ladder,style=assembly",
-    "prime": "mul=comba,square=rows,inversion=euclid,coordinates=jacobian,scalar=wnaf,window=4,style=assembly",
-    "integer": "mul=schoolbook,square=rows,style=assembly",
+    "binary": "mul=comb,comb_window=4,square=table,inversion=euclid,coordinates=lopez-dahab,scalar=ladder",
+    "prime": "mul=comba,square=rows,inversion=euclid,coordinates=jacobian,scalar=wnaf,window=4",
+    "integer": "mul=schoolbook,square=rows",
 }
 
 
 def pinned(name, kind, **parameters):
     """A target with every algorithm pinned, which spares the trial."""
-    usual = dict(pair.split("=") for pair in QUICK[kind].split(","))
+    usual = dict(pair.split("=") for pair in QUICK[kind].split(",")) | {"style": "assembly"}
     chosen = {key: value for key, value in usual.items() if key in entries()[name].parameters} | parameters
     return f"{name}:" + ",".join(f"{key}={spelt(value)}" for key, value in chosen.items() if value is not None)
 
 
 def call(program, on="xscale", regions=(), **inputs):
-    """Runs a workload on these inputs. Its answer is checked against the reference arithmetic, or this raises."""
+    """Runs a workload on these inputs. It raises unless the answer is the reference arithmetic's."""
     instance = Instance.of(replace(program.instance.workload, inputs=inputs), program.instance.architecture)
     result = replace(program, instance=instance).measure([core(on)], Options(regions))[0]
     assert result.outputs, "nothing was checked"
@@ -80,5 +80,7 @@ def definition(folder, name, semantics="r = a + b", inputs=("a", "b"), outputs=(
     """Writes an instruction's file. Its semantics start in line 4."""
     path = folder / f"{name}.toml"
     timing = '[timing]\nunit = "alu"' if tables is None else tables
-    path.write_text(f'inputs = {list(inputs)}\noutputs = {list(outputs)}\nsemantics = """\n{semantics}\n"""\n{top}\n{timing}\n')
+    path.write_text(
+        f'inputs = {list(inputs)}\noutputs = {list(outputs)}\nsemantics = """\n{semantics}\n"""\n{top}\n{timing}\n'
+    )
     return path

@@ -7,11 +7,11 @@ import re
 import subprocess
 
 import pytest
-from support import PROGRAMS, assembled, build, compiled, measure, needs
-from test_arm_unicorn import random_word
 
 from isalab import _engine
 from isalab._base.errors import RunError
+from support import PROGRAMS, assembled, build, compiled, measure, needs
+from test_arm_unicorn import random_word
 
 EXPECTED = [row for row in csv.DictReader((PROGRAMS / "expected.csv").open()) if row["simulator"] == "qemu"]
 
@@ -125,7 +125,8 @@ int main(void) {
     for (int i = 0; i < 4; i++)
         for (int j = 0; j < 3; j++) {
             show(x[i] / y[j]), show(x[i] % y[j]), show((uint64_t)x[i] / y[j]), show((uint64_t)x[i] % y[j]);
-            show((int32_t)x[i] / (int32_t)y[j]), show((int32_t)x[i] % (int32_t)y[j]), show((uint32_t)x[i] % (uint32_t)y[j]);
+            show((int32_t)x[i] / (int32_t)y[j]), show((int32_t)x[i] % (int32_t)y[j]);
+            show((uint32_t)x[i] % (uint32_t)y[j]);
         }
     return 300;
 }

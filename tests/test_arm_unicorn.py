@@ -76,7 +76,12 @@ class Oracle:
         registers, cpsr = [cpu.reg_read(register) for register in REGISTERS], cpu.reg_read(arm_const.UC_ARM_REG_CPSR)
         registers[15] |= bool(cpsr & THUMB)
         data = list(cpu.mem_read(DATA, PAGE))
-        return {"registers": registers, "cpsr": cpsr & FLAGS[self.architecture] | USER_MODE, "data_start": DATA, "data": data}
+        return {
+            "registers": registers,
+            "cpsr": cpsr & FLAGS[self.architecture] | USER_MODE,
+            "data_start": DATA,
+            "data": data,
+        }
 
 
 @pytest.mark.parametrize(("architecture", "pattern"), FORMS)
@@ -122,7 +127,12 @@ ONES, N, Z, C = 0xFFFF_FFFF, 8, 4, 2
     ],
 )
 def test_inputs_that_other_emulators_got_wrong(word, text, before, after, flags):
-    state = {"registers": [*before, *[0] * (15 - len(before)), CODE], "cpsr": USER_MODE, "data_start": DATA, "data": [0]}
+    state = {
+        "registers": [*before, *[0] * (15 - len(before)), CODE],
+        "cpsr": USER_MODE,
+        "data_start": DATA,
+        "data": [0],
+    }
     result = ours("armv6", [word], state)
     assert _engine.arm_disassemble(word, CODE) == text
     assert (result["registers"][: len(after)], result["cpsr"] >> 28) == (after, flags)

@@ -6,10 +6,10 @@ import re
 import shutil
 
 import pytest
-from support import IDEAL_MEMORY, ROOT, assembled, build, call, compiled, definition, measure, pinned
 
 from isalab._base.library import INSTRUCTIONS
 from isalab._ext import synthesis
+from support import IDEAL_MEMORY, ROOT, assembled, build, call, compiled, definition, measure, pinned
 
 OWN_UNIT = '[timing]\nunit = "hash"\nlatency = {}'
 SHA256 = r"""
@@ -42,7 +42,9 @@ def test_a_sha256_sigma_with_immediates_hashes_in_a_users_c_program(tmp_path):
     top = "immediates = { i = 5, j = 5, k = 5 }\nwords = [32]"
     path = definition(tmp_path, "sigma", "r = rotr(x, i) ^ rotr(x, j) ^ x >> k", "xijk", "r", top, OWN_UNIT.format(2))
     primes = [n for n in range(2, 312) if all(n % d for d in range(2, n))]
-    constants, start = (", ".join(f"{int(p ** (1 / root) % 1 * 2**32)}u" for p in primes[:n]) for root, n in ((3, 64), (2, 8)))
+    constants, start = (
+        ", ".join(f"{int(p ** (1 / root) % 1 * 2**32)}u" for p in primes[:n]) for root, n in ((3, 64), (2, 8))
+    )
     measured = measure(compiled(SHA256 % (constants, start), ext=[path]))
     assert (measured.stdout, measured.exit_code) == (hashlib.sha256(b"abc").hexdigest(), 0)
     assert measured.custom_instructions == {"sigma": 96}
@@ -83,7 +85,9 @@ def test_an_aes_sbox_from_a_table_works_and_its_latency_shows(tmp_path, cli):
     assert cli("ext", "check", "sub_word.toml").status == 0
 
 
-@pytest.mark.parametrize("target", ["ecdh:curve=B-163", pinned("field-mul", "binary", mul="schoolbook", style="kernel")])
+@pytest.mark.parametrize(
+    "target", ["ecdh:curve=B-163", pinned("field-mul", "binary", mul="schoolbook", style="kernel")]
+)
 def test_a_renamed_copy_gives_the_same_cycles(target, tmp_path):
     copy = shutil.copy(INSTRUCTIONS.find("poly_mul"), tmp_path / "something_else.toml")
     original, renamed = (call(build(target, [ext])).measurement for ext in ("poly_mul", copy))
@@ -110,7 +114,10 @@ def test_the_carry_flag_goes_in_and_out_and_is_a_dependence(tmp_path):
 
 def test_private_state_is_a_dependence_only_where_it_is_read(tmp_path):
     state = 'state = { s = "2 * W" }'
-    paths = [definition(tmp_path, n, text, "a", "", state, OWN_UNIT.format(9)) for n, text in (("bump", "s += a"), ("put", "s = a"))]
+    paths = [
+        definition(tmp_path, n, text, "a", "", state, OWN_UNIT.format(9))
+        for n, text in (("bump", "s += a"), ("put", "s = a"))
+    ]
     paths.append(definition(tmp_path, "top", "r = s >> W", "", "r", state))
 
     def run(line, count):
@@ -125,7 +132,10 @@ def test_private_state_is_a_dependence_only_where_it_is_read(tmp_path):
 def test_seven_register_operands_work_and_take_extra_port_cycles(tmp_path):
     path = definition(tmp_path, "wide", "x = a + b\ny = c * d\nz = a - d", "abcd", "xyz")
     body = "mov r1, #9; mov r2, #2; mov r3, #3; mov r4, #4\n{}add r0, r5, r6; add r0, r0, r8; bx lr"
-    once, twice = (measure(assembled(body.format("ext_wide r5, r6, r8, r1, r2, r3, r4\n" * n), [path]), settings=IDEAL_MEMORY) for n in (1, 2))
+    once, twice = (
+        measure(assembled(body.format("ext_wide r5, r6, r8, r1, r2, r3, r4\n" * n), [path]), settings=IDEAL_MEMORY)
+        for n in (1, 2)
+    )
     # Three read ports and two write ports: two cycles to read, and one more to write.
     assert (once.exit_code, twice.cycles - once.cycles) == (11 + 12 + 5, 3)
 
@@ -157,7 +167,9 @@ def test_a_built_program_is_refused_under_other_definitions(cli, tmp_path):
 @pytest.mark.parametrize("order", [("poly_mul", "mulgf2"), ("mulgf2", "poly_mul")])
 def test_of_two_bindings_the_later_wins_and_the_run_says_so(order, cli):
     loser, winner = order
-    outcome = cli("run", pinned("field-mul", "binary", mul="schoolbook", comb_window=None), "--ext", loser, "--ext", winner)
+    outcome = cli(
+        "run", pinned("field-mul", "binary", mul="schoolbook", comb_window=None), "--ext", loser, "--ext", winner
+    )
     assert re.search(rf"{winner} +executed 36 times; serves gf2_mul", outcome.out)
     assert f"gf2_mul is served by {winner}, which is enabled after {loser}" in outcome.err
     assert f"{loser} is enabled but was never executed" in outcome.err
@@ -172,7 +184,15 @@ def test_a_binding_of_several_statements_reaches_the_workloads(tmp_path):
 
 
 def test_a_wrong_binding_gives_a_counterexample_and_no_cycle_count(cli, tmp_path):
-    definition(tmp_path, "smul", "lo = signed(a) * signed(b)\nhi = lo >> W", "ab", ["lo", "hi"], "", BINDING.format("ext_smul(&lo, &hi, a, b);"))
+    definition(
+        tmp_path,
+        "smul",
+        "lo = signed(a) * signed(b)\nhi = lo >> W",
+        "ab",
+        ["lo", "hi"],
+        "",
+        BINDING.format("ext_smul(&lo, &hi, a, b);"),
+    )
     checked = cli("ext", "check", "smul.toml")
     assert checked.status == 1
     assert "smul.toml:11: kernels.mul: the binding differs from the specification" in checked.err
@@ -185,7 +205,9 @@ def test_a_wrong_binding_gives_a_counterexample_and_no_cycle_count(cli, tmp_path
 def test_an_accumulator_that_is_too_short_gives_a_counterexample(cli, tmp_path):
     for name in INSTRUCTIONS.names():
         if name.startswith("acc_"):
-            (tmp_path / f"{name}.toml").write_text(INSTRUCTIONS.find(name).read_text().replace("2 * W + 8", "2 * W").split("[[")[0])
+            (tmp_path / f"{name}.toml").write_text(
+                INSTRUCTIONS.find(name).read_text().replace("2 * W + 8", "2 * W").split("[[")[0]
+            )
     checked = cli("ext", "check", "acc_mac.toml")
     assert checked.status == 1
     assert "the binding differs from the specification" in checked.err
@@ -194,7 +216,10 @@ def test_an_accumulator_that_is_too_short_gives_a_counterexample(cli, tmp_path):
 def test_a_wrong_example_is_reported_with_its_line(cli, tmp_path):
     definition(tmp_path, "op", tables='[timing]\nunit = "alu"\n[[examples]]\nin = { a = 1, b = 2 }\nout = { r = 4 }')
     checked = cli("ext", "check", "op.toml")
-    assert (checked.status, checked.err) == (1, "error: op.toml:9: examples.0: a = 0x1, b = 0x2 gives r = 0x3, not r = 0x4\n")
+    assert (checked.status, checked.err) == (
+        1,
+        "error: op.toml:9: examples.0: a = 0x1, b = 0x2 gives r = 0x3, not r = 0x4\n",
+    )
 
 
 def test_the_whole_library_passes_its_check_on_every_core(cli):
@@ -216,6 +241,9 @@ def test_users_code_can_use_the_kernel_operations():
 @pytest.mark.skipif(not synthesis.yosys_version(), reason="the extra `synthesis` is not installed")
 def test_yosys_counts_the_gates_that_the_circuit_must_have(cli, tmp_path):
     definition(tmp_path, "choose", "r = a & b ^ c", "abc")
-    rows = [line.split() for line in cli("ext", "cost", "choose.toml", "sqrgf2", "poly_mul", "--word", "8").out.splitlines()[2:]]
+    rows = [
+        line.split()
+        for line in cli("ext", "cost", "choose.toml", "sqrgf2", "poly_mul", "--word", "8").out.splitlines()[2:]
+    ]
     # A carry-less product has n^2 ANDs, and (n - 1)^2 XORs in a tree of depth log2(n).
     assert rows == [["choose", "8", "16", "2"], ["sqrgf2", "8", "0", "0"], ["poly_mul", "8", str(64 + 49), "4"]]

@@ -1,6 +1,7 @@
 """A bad definition gets its file, its line and the cause, and never runs on the host."""
 
 import pytest
+
 from support import definition
 
 ALU = '[timing]\nunit = "alu"\n'
@@ -89,11 +90,27 @@ def test_text_from_a_definition_is_never_a_template(cli, tmp_path):
         ("words = [8]", ALU, None),
         ("words = [12]", ALU, "6: words.0: must be 8, 16, 32 or 64, not 12"),
         ('requires = ["acc_mak"]', ALU, "6: requires: unknown instruction 'acc_mak'; did you mean 'acc_mac'?"),
-        ("", ALU + '[kernels]\ngf2_mull = ""', "10: kernels.gf2_mull: unknown kernel operation 'gf2_mull'; did you mean"),
-        ("", ALU + '[kernels]\nadd = "ext_op(); ext_squ();"', "10: kernels.add: calls ext_squ; list 'squ' in `requires`"),
-        ("", ALU + '[encoding]\narm = "1110 0000 1000 a r 0000 0000 b"', "10: encoding.arm: clashes with the core's own `add "),
+        (
+            "",
+            ALU + '[kernels]\ngf2_mull = ""',
+            "10: kernels.gf2_mull: unknown kernel operation 'gf2_mull'; did you mean",
+        ),
+        (
+            "",
+            ALU + '[kernels]\nadd = "ext_op(); ext_squ();"',
+            "10: kernels.add: calls ext_squ; list 'squ' in `requires`",
+        ),
+        (
+            "",
+            ALU + '[encoding]\narm = "1110 0000 1000 a r 0000 0000 b"',
+            "10: encoding.arm: clashes with the core's own `add ",
+        ),
         ("", ALU + '[encoding]\narm = "1110 1110 a r b"', "10: encoding.arm: the pattern has 20 bits, not 32"),
-        ("", ALU + '[encoding]\narm = "1110 1110 0000 a r 0000 0000 0000"', "10: encoding.arm: the field 'b' needs 4 bits"),
+        (
+            "",
+            ALU + '[encoding]\narm = "1110 1110 0000 a r 0000 0000 0000"',
+            "10: encoding.arm: the field 'b' needs 4 bits",
+        ),
         ("", ALU + '[encoding]\namr = ""', "10: encoding.amr: unknown instruction set 'amr'; did you mean 'arm'?"),
         ("", "[timing", "7: not valid TOML"),
     ],
@@ -118,7 +135,9 @@ def test_two_explicit_encodings_that_clash(cli, tmp_path):
 
 def test_no_opcode_space_left(cli, tmp_path):
     files = [definition(tmp_path, f"op{i}", "x = a\ny = b\nz = c + d", "abcd", "xyz").name for i in range(3)]
-    assert "op2.toml:1: inputs: no opcode space is left on arm for op2, whose operands take 28 bits" in refusal(cli, *files)
+    assert "op2.toml:1: inputs: no opcode space is left on arm for op2, whose operands take 28 bits" in refusal(
+        cli, *files
+    )
 
 
 def test_state_of_two_sizes(cli, tmp_path):

@@ -3,10 +3,10 @@
 import random
 
 import pytest
-from support import assembled, build, core, pinned
 
 from isalab._run.simulate import Options
 from isalab._workloads.catalogue import entries
+from support import assembled, build, core, pinned
 
 EXT = ["poly_mul", "mul2add", "acc_mac"]
 CONDITIONS = ["", "", "", "eq", "ne", "cs", "cc", "mi", "gt"]
@@ -37,7 +37,9 @@ def random_core(generator, name):
     for cache in ("icache", "dcache"):
         settings |= {f"{cache}.size": pick([256, 2048, 32768, "perfect"]), f"{cache}.ways": pick([1, 2, 4])}
     for unit in ("alu", "mul", "mem", "poly"):
-        settings |= {f"units.{unit}.{key}": pick(["default", "default", 1, 2, 6]) for key in ("count", "latency", "interval")}
+        settings |= {
+            f"units.{unit}.{key}": pick(["default", "default", 1, 2, 6]) for key in ("count", "latency", "interval")
+        }
     return core(name, settings)
 
 
@@ -116,5 +118,9 @@ def test_on_every_workload(name):
     else:
         target = pinned(name, "prime" if name == "x25519" else "binary")
     generator = random.Random(name)
-    cores = [core(), core(settings={"pipeline.width": 4, "pipeline.order": "out-of-order"}), random_core(generator, "xscale")]
+    cores = [
+        core(),
+        core(settings={"pipeline.width": 4, "pipeline.order": "out-of-order"}),
+        random_core(generator, "xscale"),
+    ]
     assert_memo_changes_nothing(build(target, ["muladd"]), cores, ["work"])

@@ -1,9 +1,9 @@
 """The simulator counts the operations that the papers do, and x25519 takes the same time for every input."""
 
 import pytest
-from support import build, call, pinned
 
 from isalab._workloads.catalogue import parameters
+from support import build, call, pinned
 
 P = 2**255 - 19
 ONES = 2**256 - 1
@@ -15,7 +15,10 @@ X25519_INPUTS = [{}, {"k": 0, "u": 0}, {"k": ONES, "u": ONES}, {"k": 2**255 // 3
 def test_each_montgomery_method_takes_acars_word_multiplications(method, bits):
     counts = call(build(pinned("mont-mul", "integer", mul=method, bits=bits))).measurement.micro_operations
     s = bits // 32
-    assert sum(count for name, count in counts.items() if name.startswith(("mul", "mla")) and name != "multiple") == 2 * s**2 + s
+    assert (
+        sum(count for name, count in counts.items() if name.startswith(("mul", "mla")) and name != "multiple")
+        == 2 * s**2 + s
+    )
 
 
 def test_x25519_takes_costigan_and_schwabes_field_operations():
@@ -26,7 +29,11 @@ def test_x25519_takes_costigan_and_schwabes_field_operations():
 
 
 VARIANTS = [{name: value} for name in ("mul", "square", "style") for value in parameters()[name].values_for("prime")]
-VARIANTS += [{"unroll": 1}, {"style": "plain", "mul": "karatsuba"}, {"style": "plain", "mul": "cios", "square": "doubling"}]
+VARIANTS += [
+    {"unroll": 1},
+    {"style": "plain", "mul": "karatsuba"},
+    {"style": "plain", "mul": "cios", "square": "doubling"},
+]
 VARIANTS += [{"word": 8, "style": "double", "unroll": 40}, {"word": 16, "style": "plain", "unroll": 40}]
 VARIANTS += [{"word": 64, "style": "plain"}, {"word": 64, "style": "plain", "mul": "fips"}]
 

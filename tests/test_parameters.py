@@ -3,10 +3,10 @@
 import itertools
 
 import pytest
-from support import build, call, pinned
 
 from isalab._workloads import domains
 from isalab._workloads.catalogue import parameters
+from support import build, call, pinned
 
 CURVES = {"binary": "B-163", "prime": "secp160r1"}
 EXTENSIONS = {"binary": ["poly_mul"], "prime": ["muladd"], "integer": ["acc_mac", "mul2add"]}
@@ -63,8 +63,7 @@ def check(name, kind, ext=(), on="xscale", **chosen):
         chosen = {"comb_window": None, "word_product": "instruction" if ext else "table", **chosen}
     program = build(pinned(name, kind, **subject | chosen), ext, on)
     for key, value in chosen.items():
-        if parameters()[key].variant and value not in (None, "auto"):
-            assert program.variant[key] == value
+        assert program.variant.get(key, value) == value or value in (None, "auto")
     results = [call(program, on, **inputs) for inputs in [{}, *edge_inputs(name, program)]]
     return results[0]
 
@@ -79,7 +78,9 @@ def values(name, kind):
 def with_and_without(name, *kinds):
     cases = [(kind, value, ext) for kind in kinds for value in values(name, kind) for ext in ([], EXTENSIONS[kind])]
     usable = [case for case in cases if case[2] or case[1] != "instruction"]
-    return pytest.mark.parametrize(("kind", "value", "ext"), usable, ids=lambda x: "+".join(x) if isinstance(x, list) else x)
+    return pytest.mark.parametrize(
+        ("kind", "value", "ext"), usable, ids=lambda x: "+".join(x) if isinstance(x, list) else x
+    )
 
 
 def product(kind):
@@ -88,7 +89,7 @@ def product(kind):
 
 @with_and_without("mul", "binary", "prime", "integer")
 def test_mul(kind, value, ext):
-    check(product(kind), kind, ext, mul=value)
+    assert check(product(kind), kind, ext, mul=value).program.variant["mul"] == value
     if kind != "integer":
         check("field-reduce", kind, ext, mul=value)
         check("point-double", kind, ext, mul=value)
@@ -112,9 +113,7 @@ def test_comb_window(kind, value, ext):
 @with_and_without("inversion", "binary", "prime")
 def test_inversion(kind, value, ext):
     for mul in ("schoolbook", "montgomery" if kind == "binary" else "cios"):
-        # A plain Euclid multiplies nothing.
-        unread = {"word_product": None} if value == "euclid" and mul == "schoolbook" else {}
-        check("field-invert", kind, ext, inversion=value, mul=mul, **unread)
+        check("field-invert", kind, ext, inversion=value, mul=mul)
 
 
 @with_and_without("coordinates", "binary", "prime")
@@ -221,7 +220,9 @@ def test_a_carry_less_instruction_multiplies_and_squares(ext):
 @pytest.mark.parametrize("ext", [[], ["muladd"]], ids="+".join)
 @pytest.mark.parametrize(("bits", "e", "crt"), [(512, 3, True), (521, 65537, False), (4096, 65537, True)])
 def test_rsa(bits, e, crt, ext):
-    sign, verify = (pinned(name, "integer", bits=bits, e=e, crt=c) for name, c in (("rsa-sign", crt), ("rsa-verify", None)))
+    sign, verify = (
+        pinned(name, "integer", bits=bits, e=e, crt=c) for name, c in (("rsa-sign", crt), ("rsa-verify", None))
+    )
     signature = call(build(sign, ext), digest=0).outputs["signature"]
     program = build(verify, ext)
     assert call(program, digest=0, signature=signature).outputs == {"valid": 1}

@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from support import PROGRAMS, pinned
 
 from isalab._base.library import CORES, INSTRUCTIONS, STUDIES
 from isalab._workloads.catalogue import entries, parameters, spelt
+from support import PROGRAMS, pinned
 
 SORT = PROGRAMS / "sort.arm.elf"
 
@@ -21,7 +21,9 @@ def test_json_for_a_workload(cli):
     assert sum(result["cycles_by_cause"].values()) == result["cycles"] > result["regions"]["fe_mul"]["cycles"] > 0
     assert result["variant"]["word_product"] == "instruction"
     assert "mul" in result["chosen_by_trial"]
-    assert cli("run", "ECDH:curve=SECT163R2", "--ext", "poly_mul", "--region", "fe_mul", "--json", "--no-memo") == outcome
+    assert (
+        cli("run", "ECDH:curve=SECT163R2", "--ext", "poly_mul", "--region", "fe_mul", "--json", "--no-memo") == outcome
+    )
 
 
 def test_the_trial_picks_the_fastest_and_its_choice_can_be_pinned(cli):
@@ -79,7 +81,10 @@ def test_set_overrides_the_core_file_which_overrides_the_instruction(cli, tmp_pa
         (["point-double:input.px=1,input.py=1"], "must be a point on the curve"),
         (["field-mul:field=2^127-3"], "2^127-3 is not prime"),
         (["field-mul:field=x^64+x+1"], "is not irreducible"),
-        (["ecdh:curve=P-256,coordinates=lopez-dahab"], "coordinates=lopez-dahab is for a binary field, not for a prime"),
+        (
+            ["ecdh:curve=P-256,coordinates=lopez-dahab"],
+            "coordinates=lopez-dahab is for a binary field, not for a prime",
+        ),
         (["ecdh:mul=cios"], "mul=cios is for a prime field or integers, not for a binary field"),
         (["ecdh:curve=P-256,polynomial=scott"], "a prime field has no reduction polynomial"),
         (["ecdh:polynomial=x^113+x^9+1"], "has degree 113, and the field needs 163"),
@@ -100,7 +105,7 @@ def test_set_overrides_the_core_file_which_overrides_the_instruction(cli, tmp_pa
         (["ecdh", "--set", "pipeline.width=0"], "must be a whole number from 1 to 16, not 0"),
         (["ecdh", "--set", "pipeline.width"], "write KEY=VALUE"),
         ([SORT, "--set", "dcache.size=3KiB"], "--set dcache.size: 3072 bytes in 32 ways of 32-byte lines"),
-        ([SORT, "--region", "entri"], "unknown function 'entri'; did you mean 'entry'?"),
+        ([PROGRAMS / "sort.c", "--region", "entri"], "unknown function 'entri'; did you mean 'entry'?"),
         ([PROGRAMS / "expected.csv"], "not an ELF file"),
         (["missing.c"], "missing.c: no such file"),
     ],
@@ -133,7 +138,7 @@ def test_a_bad_core_file(cli, tmp_path, text, message):
 # A curve of prime order over GF(65537), whose points are counted one by one.
 def small_curve():
     p, roots = 65537, {y * y % 65537: y for y in range(65537)}
-    for b in range(1, 100):
+    for b in range(3, 100):
         points = [(x, roots[rhs]) for x in range(p) if (rhs := (x**3 - 3 * x + b) % p) in roots]
         order = 1 + sum(2 if y else 1 for _, y in points)
         if all(order % d for d in range(2, 260)):
@@ -192,7 +197,11 @@ def test_a_damaged_cache_is_made_again(cli, tmp_path, monkeypatch):
 
 def test_the_lists_name_everything_and_fit_a_terminal(cli):
     values = [spelt(value) for parameter in parameters().values() for value in parameter.values_for()]
-    wanted = {"workloads": [*entries(), *parameters(), *values, "K-571"], "cores": CORES.names(), "kernels": ["gf2_muladd"]}
+    wanted = {
+        "workloads": [*entries(), *parameters(), *values, "K-571"],
+        "cores": CORES.names(),
+        "kernels": ["gf2_muladd"],
+    }
     for what, names in (wanted | {"ext": INSTRUCTIONS.names(), "studies": STUDIES.names()}).items():
         printed = cli("list", what).out
         assert [name for name in names if name not in printed] == []
@@ -200,5 +209,7 @@ def test_the_lists_name_everything_and_fit_a_terminal(cli):
 
 
 def test_the_installed_command_prints_no_traceback():
-    done = subprocess.run([sys.executable, "-m", "isalab", "run", "nope"], capture_output=True, text=True, timeout=60, check=False)
+    done = subprocess.run(
+        [sys.executable, "-m", "isalab", "run", "nope"], capture_output=True, text=True, timeout=60, check=False
+    )
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)

@@ -7,13 +7,13 @@ import subprocess
 import hypothesis
 import pytest
 from hypothesis import strategies
-from support import definition, needs
 
 from isalab._base.errors import InputError
 from isalab._base.library import INSTRUCTIONS
 from isalab._ext import to_c, to_verilog
 from isalab._ext.definition import Definition
 from isalab._run.check import evaluate
+from support import definition, needs
 
 WORDS = [8, 32, 64]
 ROWS = 24
@@ -50,7 +50,9 @@ def in_cpython(instruction, row):
 
 def rows_for(instruction, generator):
     def value(bits):
-        return generator.choice([0, 1, (1 << bits) - 1, 1 << bits - 1, *(generator.getrandbits(bits) for _ in range(4))])
+        return generator.choice(
+            [0, 1, (1 << bits) - 1, 1 << bits - 1, *(generator.getrandbits(bits) for _ in range(4))]
+        )
 
     return [[value(operand.bits) for operand in instruction.inputs] for _ in range(ROWS)]
 
@@ -69,8 +71,12 @@ def in_c(instruction, rows, folder):
         lines.append(f"memcpy(out[{index}], &{source}, sizeof {source});")
     (folder / "exported.h").write_text(to_c.export(instruction))
     signature = f"void run(uint32_t (*out)[{limbs}], uint32_t (*in)[{limbs}])"
-    (folder / "run.c").write_text(f'#include <string.h>\n#include "exported.h"\n{signature} {{ (void)in; {" ".join(lines)} }}')
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -fsanitize=undefined -fsanitize-undefined-trap-on-error -shared -fPIC"
+    (folder / "run.c").write_text(
+        f'#include <string.h>\n#include "exported.h"\n{signature} {{ (void)in; {" ".join(lines)} }}'
+    )
+    flags = (
+        "-std=c99 -pedantic -Wall -Wextra -Werror -fsanitize=undefined -fsanitize-undefined-trap-on-error -shared -fPIC"
+    )
     subprocess.run(["cc", *flags.split(), "run.c", "-o", "run.so"], cwd=folder, check=True, timeout=120)
     library, size, results = ctypes.CDLL(str(folder / "run.so")), 4 * limbs, []
     for row in rows:
@@ -82,15 +88,21 @@ def in_c(instruction, rows, folder):
 
 def in_verilog(instruction, rows, folder):
     inputs, outputs = instruction.inputs, instruction.outputs
-    lines = [f"reg [{o.bits - 1}:0] {o.name}_in;" for o in inputs] + [f"wire [{o.bits - 1}:0] {o.name}_out;" for o in outputs]
+    lines = [f"reg [{o.bits - 1}:0] {o.name}_in;" for o in inputs] + [
+        f"wire [{o.bits - 1}:0] {o.name}_out;" for o in outputs
+    ]
     ports = [f"{o.name}_in" for o in inputs] + [f"{o.name}_out" for o in outputs]
     lines += [f"ext_{instruction.name} unit({', '.join(f'.{port}({port})' for port in ports)});", "initial begin"]
     for row in rows:
         lines += [f"{o.name}_in = {o.bits}'h{value:x};" for o, value in zip(inputs, row, strict=True)]
         lines.append(f'#1 $display("{"%h " * len(outputs)}", {", ".join(ports[len(inputs) :])});')
-    (folder / "bench.v").write_text("\n".join([to_verilog.export(instruction), "module bench;", *lines, "end endmodule"]))
+    (folder / "bench.v").write_text(
+        "\n".join([to_verilog.export(instruction), "module bench;", *lines, "end endmodule"])
+    )
     subprocess.run(["iverilog", "-g2001", "-o", "bench", "bench.v"], cwd=folder, check=True, timeout=120)
-    printed = subprocess.run(["vvp", "bench"], cwd=folder, check=True, timeout=120, capture_output=True, text=True).stdout
+    printed = subprocess.run(
+        ["vvp", "bench"], cwd=folder, check=True, timeout=120, capture_output=True, text=True
+    ).stdout
     return [[int(number, 16) for number in line.split()] for line in printed.splitlines()]
 
 
@@ -150,7 +162,9 @@ def test_the_engine_agrees_with_cpython(word, seed, tmp_path_factory):
     assert evaluate(instruction.form, rows) == expected, instruction.definition.file.semantics
 
 
-@pytest.mark.parametrize("back_end", [pytest.param(in_c, marks=needs("cc")), pytest.param(in_verilog, marks=needs("iverilog"))])
+@pytest.mark.parametrize(
+    "back_end", [pytest.param(in_c, marks=needs("cc")), pytest.param(in_verilog, marks=needs("iverilog"))]
+)
 @pytest.mark.parametrize("word", WORDS)
 @hypothesis.settings(max_examples=50)
 @hypothesis.given(seed=strategies.integers(0, 2**32))
@@ -161,7 +175,9 @@ def test_an_export_agrees_with_the_engine_and_cpython(word, back_end, seed, tmp_
     assert got == evaluate(instruction.form, rows) == expected, instruction.definition.file.semantics
 
 
-@pytest.mark.parametrize("back_end", [pytest.param(in_c, marks=needs("cc")), pytest.param(in_verilog, marks=needs("iverilog"))])
+@pytest.mark.parametrize(
+    "back_end", [pytest.param(in_c, marks=needs("cc")), pytest.param(in_verilog, marks=needs("iverilog"))]
+)
 @pytest.mark.parametrize("name", INSTRUCTIONS.names())
 def test_the_exports_of_a_library_instruction_agree_with_the_engine_and_cpython(name, back_end, tmp_path_factory):
     for word in WORDS:

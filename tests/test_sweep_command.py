@@ -4,6 +4,7 @@ import csv
 import json
 
 import pytest
+
 from support import PROGRAMS, ROOT
 
 SMALL = """
@@ -49,9 +50,15 @@ def test_each_row_is_what_run_gives(cli, tmp_path):
     assert [[row[key] for key in keys[1:]] for row in rows[:3]] == [["default", "default"], ["9", "9"], ["1", "20"]]
     for row in rows:
         ext = [f"--ext={name}" for name in row["ext"].split("+") if name != "none"]
-        alone = json.loads(cli("run", row["workload"], *ext, *(f"--set={key}={row[key]}" for key in keys), "--json").out)
-        assert [row["cycles"], row["instructions"], row["binary"]] == [str(alone[k]) for k in ("cycles", "instructions", "binary")]
-        baseline = next(b for b in rows if b["ext"] == "none" and all(b[key] == row[key] for key in ["workload", *keys]))
+        alone = json.loads(
+            cli("run", row["workload"], *ext, *(f"--set={key}={row[key]}" for key in keys), "--json").out
+        )
+        assert [row["cycles"], row["instructions"], row["binary"]] == [
+            str(alone[k]) for k in ("cycles", "instructions", "binary")
+        ]
+        baseline = next(
+            b for b in rows if b["ext"] == "none" and all(b[key] == row[key] for key in ["workload", *keys])
+        )
         assert row["speedup"] == f"{int(baseline['cycles']) / int(row['cycles']):.6f}"
     assert len({row["binary"] for row in rows}) == 6
     assert "Best against best" in outcome.out
@@ -65,13 +72,17 @@ def test_the_results_do_not_depend_on_jobs_cache_or_memo(cli, tmp_path):
 def test_without_a_baseline_speedup_is_against_the_first_value_of_every_axis(cli, tmp_path):
     text = f'workloads = "{PROGRAMS / "xtea.arm.elf"}"\n[axes]\ncore = ["xscale", "arm"]\n"pipeline.width" = [1, 4]'
     _, rows = sweep(cli, tmp_path, text)
-    assert [float(row["speedup"]) for row in rows] == [round(int(rows[0]["cycles"]) / int(row["cycles"]), 6) for row in rows]
+    assert [float(row["speedup"]) for row in rows] == [
+        round(int(rows[0]["cycles"]) / int(row["cycles"]), 6) for row in rows
+    ]
     assert [(row["core"], row["verified"]) for row in rows] == [("xscale", "")] * 2 + [("arm", "")] * 2
     assert len({row["cycles"] for row in rows}) == 4
 
 
 def test_pinned_algorithms_are_reported_as_like_for_like(cli, tmp_path):
-    outcome, _ = sweep(cli, tmp_path, 'workloads = ["int-mul:bits=256,mul=comba,style=assembly"]\naxes.ext = [[], "muladd"]')
+    outcome, _ = sweep(
+        cli, tmp_path, 'workloads = ["int-mul:bits=256,mul=comba,style=assembly"]\naxes.ext = [[], "muladd"]'
+    )
     assert "Like for like" in outcome.out
 
 
@@ -103,9 +114,13 @@ def test_a_failed_point_leaves_the_others_and_gives_status_1(cli, tmp_path):
 def test_paths_count_from_the_studys_folder(cli, tmp_path):
     folder = tmp_path / "else where"
     folder.mkdir()
-    (folder / "main.c").write_text("#include <isalab.h>\nint main(void) { word l, h; ext_mine(&l, &h, 3, 3); return l; }")
+    (folder / "main.c").write_text(
+        "#include <isalab.h>\nint main(void) { word l, h; ext_mine(&l, &h, 3, 3); return l; }"
+    )
     (folder / "wide.toml").write_text('extends = "arm"\npipeline.width = 2')
-    (folder / "study.toml").write_text('core = "wide.toml"\next = "mine.toml"\nworkloads = ["main.c"]\nset.memory.latency = 1')
+    (folder / "study.toml").write_text(
+        'core = "wide.toml"\next = "mine.toml"\nworkloads = ["main.c"]\nset.memory.latency = 1'
+    )
     assert cli("ext", "new", folder / "mine").status == 0
     assert cli("sweep", folder / "study.toml").status == 0
     (row,) = csv.DictReader((tmp_path / "out" / "study" / "results.csv").open())
@@ -115,22 +130,34 @@ def test_paths_count_from_the_studys_folder(cli, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[axis]\next = []', "2: axis: unknown key 'axis'; did you mean 'axes'?"),
+        ("[axis]\next = []", "2: axis: unknown key 'axis'; did you mean 'axes'?"),
         ('core = "xscal"', "2: core: unknown core 'xscal'; did you mean 'xscale'?"),
-        ('[axes]\n"pipeline.widht" = [1]', "3: axes.pipeline.widht: unknown key 'pipeline.widht'; did you mean 'pipeline.width'?"),
+        (
+            '[axes]\n"pipeline.widht" = [1]',
+            "3: axes.pipeline.widht: unknown key 'pipeline.widht'; did you mean 'pipeline.width'?",
+        ),
         ('[axes]\n"units.mull.latency" = [1]', "3: axes.units.mull.latency: unknown unit 'mull'; did you mean 'mul'?"),
-        ('[axes]\nexts = [[]]', "3: axes.exts: unknown key 'exts'; did you mean 'ext'?"),
+        ("[axes]\nexts = [[]]", "3: axes.exts: unknown key 'exts'; did you mean 'ext'?"),
         ('[axes]\next = [["polymul"]]', "3: axes.ext: unknown instruction 'polymul'; did you mean 'poly_mul'?"),
-        ('[axes]\n"workload.curv" = ["B-163"]', "3: axes.workload.curv: unknown parameter of this study's workloads 'curv'"),
-        ('[axes]\n"workload.curve" = ["B-164"]', "3: axes.workload.curve: unknown curve 'B-164'; did you mean 'B-163'?"),
+        (
+            '[axes]\n"workload.curv" = ["B-163"]',
+            "3: axes.workload.curv: unknown parameter of this study's workloads 'curv'",
+        ),
+        (
+            '[axes]\n"workload.curve" = ["B-164"]',
+            "3: axes.workload.curve: unknown curve 'B-164'; did you mean 'B-163'?",
+        ),
         ('[axes]\n"workload.mul" = ["com"]', "3: axes.workload.mul: unknown value 'com'; did you mean 'comb'?"),
         ('[axes]\n"pipeline.width" = [1, 99]', "3: axes.pipeline.width: must be a whole number from 1 to 16, not 99"),
         ('[axes]\n"pipeline.width" = [1, 1]', "3: axes.pipeline.width: has '1' twice"),
         ('[axes]\n"pipeline.width" = []', "3: axes.pipeline.width: has no values"),
-        ('[axes]\n"pipeline.width, units.alu.count" = [[1]]', "3: axes.pipeline.width, units.alu.count: [1] must have one"),
-        ('ext = []\n[axes]\next = [[]]', "4: axes.ext: is also given elsewhere"),
+        (
+            '[axes]\n"pipeline.width, units.alu.count" = [[1]]',
+            "3: axes.pipeline.width, units.alu.count: [1] must have one",
+        ),
+        ("ext = []\n[axes]\next = [[]]", "4: axes.ext: is also given elsewhere"),
         ('[axes]\next = [["muladd"]]\n[baseline]\next = []', "5: baseline.ext: 'none' is not on that axis"),
-        ('[axes]\next = [[]]\n[baseline]\nex = []', "5: baseline.ex: unknown axis 'ex'; did you mean 'ext'?"),
+        ("[axes]\next = [[]]\n[baseline]\nex = []", "5: baseline.ex: unknown axis 'ex'; did you mean 'ext'?"),
     ],
     ids=lambda value: value[-20:],
 )
@@ -143,7 +170,9 @@ def test_a_bad_study_gets_one_line_and_status_2(cli, tmp_path, text, message):
 def test_a_mistyped_curve_in_a_study_is_bad_input_not_a_failed_point(cli, tmp_path):
     outcome, rows = sweep(cli, tmp_path, 'workloads = ["ecdh:curve=P-265"]')
     assert (outcome.status, rows) == (2, None)
-    assert "study.toml:1: workloads: ecdh:curve=P-265: curve: unknown curve 'P-265'; did you mean 'P-256'?" in outcome.err
+    assert (
+        "study.toml:1: workloads: ecdh:curve=P-265: curve: unknown curve 'P-265'; did you mean 'P-256'?" in outcome.err
+    )
 
 
 def test_a_mistyped_study(cli):

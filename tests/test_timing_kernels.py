@@ -5,13 +5,19 @@ import itertools
 from fractions import Fraction
 
 import pytest
+
 from support import IDEAL_MEMORY, assembled, measure
 
 LENGTH = 240
 ORDERS = ["in-order", "out-of-order"]
 # r0 points to a word that points to itself. r1 and r2 are large, so that no multiplication ends early.
 SET_UP = "mov r0, sp; str r0, [r0]; mvn r1, #0x40000000; mvn r2, #0x40000000"
-DEPENDENT = {"alu": "add r3, r3, r1", "mul": "mul r3, r3, r1", "mem": "ldr r0, [r0]", "poly": "ext_poly_mul r3, r4, r3, r1"}
+DEPENDENT = {
+    "alu": "add r3, r3, r1",
+    "mul": "mul r3, r3, r1",
+    "mem": "ldr r0, [r0]",
+    "poly": "ext_poly_mul r3, r4, r3, r1",
+}
 INDEPENDENT = {
     "alu": "add r{0}, r1, r2",
     "mul": "mul r{0}, r1, r2",
@@ -80,7 +86,12 @@ def test_renaming_lets_a_register_be_written_again_at_once():
 @pytest.mark.parametrize(("key", "line"), [("window", INDEPENDENT["mul"]), ("load_queue", INDEPENDENT["mem"])])
 @pytest.mark.parametrize("size", [2, 4, 8])
 def test_the_window_and_the_load_queue_bound_what_is_in_flight(key, line, size):
-    settings = {"pipeline.order": "out-of-order", "pipeline.window": 64, "units.mul.latency": 24, "units.mem.latency": 24}
+    settings = {
+        "pipeline.order": "out-of-order",
+        "pipeline.window": 64,
+        "units.mul.latency": 24,
+        "units.mem.latency": 24,
+    }
     assert cycles_each(line, settings | {f"pipeline.{key}": size}) == Fraction(24, size)
 
 

@@ -6,9 +6,9 @@ import re
 
 import cryptography_vectors
 import pytest
-from support import build, call, pinned
 
 from isalab._maths.kummer import KUMMERS
+from support import build, call, pinned
 
 NIST_CURVES = [f"{kind}-{m}" for kind in "BK" for m in (163, 233, 283, 409, 571)]
 NIST_CURVES += [f"P-{bits}" for bits in (192, 224, 256, 384, 521)]
@@ -104,7 +104,9 @@ def pkcs1_example(number):
     text = re.split(r"# Example \d+:", read("RSA/pkcs1v15sign-vectors.txt"))[number]
     fields = re.findall(r"^# ([\w ]+): *\n((?:[0-9a-f ]+\n)+)", text, re.MULTILINE)
     values = [(name, re.sub(r"\s", "", data)) for name, data in fields]
-    messages, signatures = ([data for name, data in values if name == key] for key in ("Message to be signed", "Signature"))
+    messages, signatures = (
+        [data for name, data in values if name == key] for key in ("Message to be signed", "Signature")
+    )
     key = numbers(dict(values), n="Modulus", e="Public exponent", p="Prime 1", q="Prime 2")
     return key, [(digest("sha1", message), int(s, 16)) for message, s in zip(messages, signatures, strict=True)]
 
@@ -133,14 +135,18 @@ def test_nist_rsa_verification(bits, sha):
     e = int(next(record["e"] for record in (key, *rest) if "e" in record), 16)
     record = next(record for record in rest if record.get("SHAAlg") == f"SHA{sha}")
     program = build(pinned("rsa-verify", "integer", bits=bits, e=e, hash=f"sha{sha}"))
-    result = call(program, digest=digest(f"sha{sha}", record["Msg"]), n=int(key["n"], 16), signature=int(record["S"], 16))
+    result = call(
+        program, digest=digest(f"sha{sha}", record["Msg"]), n=int(key["n"], 16), signature=int(record["S"], 16)
+    )
     assert result.outputs == {"valid": 1}
 
 
 @pytest.mark.parametrize("ext", [[], ["acc_mac"]])
 def test_rfc_7748(ext):
     program = build(pinned("x25519", "prime"), ext)
-    values = [int.from_bytes(bytes.fromhex(text), "little") for text in re.findall(r"= (\w{64})", read("X25519/rfc7748.txt"))]
+    values = [
+        int.from_bytes(bytes.fromhex(text), "little") for text in re.findall(r"= (\w{64})", read("X25519/rfc7748.txt"))
+    ]
     assert len(values) == 9
     for k, u, secret in zip(values[::3], values[1::3], values[2::3], strict=True):
         assert call(program, k=k, u=u).outputs == {"secret": secret}
@@ -164,7 +170,9 @@ KUMMER_VECTORS = {
 @pytest.mark.parametrize("name", KUMMER_VECTORS)
 def test_gaudry_and_thomes_key_exchanges(name, ext):
     curve = KUMMERS[name]
-    by_instruction = {"mul": "schoolbook", "word_product": "instruction"} if ext and curve.field.kind == "binary" else {}
+    by_instruction = (
+        {"mul": "schoolbook", "word_product": "instruction"} if ext and curve.field.kind == "binary" else {}
+    )
     target = pinned("ecdh", curve.field.kind, curve=name, coordinates=None, scalar=None, window=None, **by_instruction)
     program = build(target, ext)
     base = {f"q{i}": value for i, value in enumerate(curve.base) if i != curve.unit}

@@ -14,7 +14,7 @@ from isalab._base.errors import InputError, unknown
 
 MAX_FILE_BYTES = 1 << 20
 _TABLE = re.compile(r"\s*(\[\[?)([^\[\]=]+)\]\]?\s*(#.*)?$")
-_KEY = re.compile(r"""\s*([\w"'. -]+?)\s*=""")
+_KEY = re.compile(r"""\s*([\w"'., -]+?)\s*=""")
 
 
 class Schema(BaseModel):
@@ -145,11 +145,11 @@ def _path_in(data: Any, location: Sequence[int | str], missing: bool) -> list[st
     """An error's location, without the parts that name the member of a union."""
     path = []
     for part in location:
-        try:
-            data = data[part] if isinstance(data, dict | list) else {}[part]
-        except (KeyError, IndexError, TypeError):
-            if not missing:
-                break
+        inside = dict(enumerate(data)) if isinstance(data, list) else data
+        if isinstance(inside, dict) and part in inside:
+            data = inside[part]
+        elif not missing:
+            break
         path.append(str(part))
     return path
 

@@ -68,7 +68,7 @@ def note(machine: Machine) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=512)
 def _unrolled(text: str, budget: int, machine: Machine | None) -> str:
-    return emit.unrolled(text, budget, machine and _assembler(machine))
+    return emit.unrolled(text, budget, _assembler(machine) if machine else None)
 
 
 class Generator:

@@ -16,9 +16,11 @@ from isalab._base.library import WORKLOADS
 
 RUNTIME = WORKLOADS / "runtime"
 _SECONDS = 300
-_FLAGS = ("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fno-pic")
-_FLAGS += ("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc", "-fno-color-diagnostics")
-_FLAGS += ("-ferror-limit=5",)
+_FLAGS = (
+    *("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fno-pic"),
+    *("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc"),
+    *("-fno-color-diagnostics", "-ferror-limit=5"),
+)
 _STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function", "-Werror")
 # Code and constants share pages, so they must share a segment for Linux and QEMU to load the program.
 _LINK_FLAGS = ("--gc-sections", "--threads=1", "--no-rosegment", "-z", "max-page-size=4096")

@@ -11,7 +11,9 @@ from isalab._base.errors import InputError
 
 TargetArgument = Annotated[
     str,
-    typer.Argument(metavar="TARGET", help="A workload such as ecdh:curve=B-163, a static ELF file, or a .c or .S file."),
+    typer.Argument(
+        metavar="TARGET", help="A workload such as ecdh:curve=B-163, a static ELF file, or a .c or .S file."
+    ),
 ]
 CoreOption = Annotated[str, typer.Option("--core", metavar="NAME|FILE", help="The core.")]
 ExtOption = Annotated[
@@ -19,7 +21,9 @@ ExtOption = Annotated[
 ]
 LimitOption = Annotated[
     int | None,
-    typer.Option("--max-instructions", min=1, max=1 << 62, metavar="N", help="Stop a guest after this many (default 4e9)."),
+    typer.Option(
+        "--max-instructions", min=1, max=1 << 62, metavar="N", help="Stop a guest after this many (default 4e9)."
+    ),
 ]
 NoMemoOption = Annotated[bool, typer.Option("--no-memo", help="Step every cycle. Slower, with the same results.")]
 
@@ -27,7 +31,11 @@ NoMemoOption = Annotated[bool, typer.Option("--no-memo", help="Step every cycle.
 def application(help_text: str) -> typer.Typer:
     settings = {"help_option_names": ["-h", "--help"]}
     return typer.Typer(
-        help=help_text, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=settings
+        help=help_text,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings=settings,
     )
 
 

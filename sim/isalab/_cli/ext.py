@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 app = application("Define, check and export custom instructions.")
 
-WordOption = Annotated[int | None, typer.Option(metavar="8|16|32|64", help="The word size (default 32, if it has that).")]
+WordOption = Annotated[
+    int | None, typer.Option(metavar="8|16|32|64", help="The word size (default 32, if it has that).")
+]
 
 
 def _instruction(reference: str, word: int | None) -> "Instruction":
@@ -24,7 +26,9 @@ def _instruction(reference: str, word: int | None) -> "Instruction":
 
 
 @app.command()
-def new(name: Annotated[str, typer.Argument(metavar="NAME", help="The instruction's name, or its file's path.")]) -> None:
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The instruction's name, or its file's path.")],
+) -> None:
     """Write NAME.toml: a commented definition that works as it is.
 
     \b
@@ -51,7 +55,11 @@ def _check_one(reference: str, sets: "list[list[Definition]]", cores: list[str])
     definition = own[0]
     count = checks.examples(definition)
     definition.at(definition.usual_word)
-    print(f"{definition.name}: {count} example{'s hold' if count != 1 else ' holds'}" if count else f"{definition.name}: no examples")
+    print(
+        f"{definition.name}: {count} example{'s hold' if count != 1 else ' holds'}"
+        if count
+        else f"{definition.name}: no examples"
+    )
     # One of a set is checked within the set, if that is being checked too.
     enabled = max((s for s in sets if any(d.document == definition.document for d in s)), key=len, default=own)
     for core in map(Core.read, cores):
@@ -69,7 +77,9 @@ def _check_one(reference: str, sets: "list[list[Definition]]", cores: list[str])
 @app.command()
 def check(
     files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="Default: the whole library.")] = None,
-    core: Annotated[list[str] | None, typer.Option(metavar="NAME|FILE", help="Only this core. May be repeated.")] = None,
+    core: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help="Only this core. May be repeated.")
+    ] = None,
 ) -> None:
     """Run a definition's examples, then test its intrinsic, C version and bindings on every core.
 
@@ -105,7 +115,7 @@ def export(
 
     \b
     Example:
-      isalab ext export poly_mul --to verilog > poly_mul.v
+      isalab ext export my_op.toml --to verilog > my_op.v
     """
     from isalab._ext import to_c, to_verilog
 
@@ -122,7 +132,7 @@ def cost(
 
     \b
     Example:
-      isalab ext cost poly_mul muladd
+      isalab ext cost my_op.toml
     """
     from isalab._ext import synthesis
     from isalab._report import text

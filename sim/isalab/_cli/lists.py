@@ -14,7 +14,9 @@ def _workloads() -> str:
     everywhere = [name for name in parameters() if all(name in entry.parameters for entry in entries().values())]
 
     def workload(entry: Entry) -> str:
-        own = [name + (f"={spelt(entry.defaults[name])}" if name in entry.defaults else "") for name in entry.parameters]
+        own = [
+            name + (f"={spelt(entry.defaults[name])}" if name in entry.defaults else "") for name in entry.parameters
+        ]
         secret = f" Secret: {', '.join(entry.secret)}." if entry.secret else ""
         return f"{entry.summary}. Takes {', '.join(name for name in own if name not in everywhere)}.{secret}"
 
@@ -58,7 +60,9 @@ def _files(what: str) -> str:
     from isalab._report import text
 
     shelf = {"cores": CORES, "ext": INSTRUCTIONS, "studies": STUDIES}[what]
-    return text.listing([(name, str(Document.read(shelf.find(name)).data.get("summary", ""))) for name in shelf.names()])
+    return text.listing(
+        [(name, str(Document.read(shelf.find(name)).data.get("summary", ""))) for name in shelf.names()]
+    )
 
 
 def show(what: Annotated[str, typer.Argument(metavar="workloads|cores|ext|studies|kernels")]) -> None:

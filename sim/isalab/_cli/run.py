@@ -38,7 +38,7 @@ def run(
 
     \b
     Example:
-      isalab run ecdh:curve=B-163 --ext poly_mul --set pipeline.width=2
+      isalab run ecdh:curve=B-163 --ext my_op.toml --set pipeline.width=2
     """
     from isalab._cores import resolve
     from isalab._cores.core import Core, parse_assignments
@@ -71,7 +71,7 @@ def build(
 
     \b
     Example:
-      isalab build field-mul:curve=B-163 --ext poly_mul --out out/field-mul
+      isalab build field-mul:curve=B-163 --ext my_op.toml --out out/field-mul
     """
     from isalab._build import programs
     from isalab._build.machine import Machine

@@ -36,7 +36,9 @@ def _progress(name: str) -> Iterator[Callable[[int, int], None]]:
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True) as bar:
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
         task = bar.add_task(escape(name))
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
@@ -45,7 +47,7 @@ def _costs(layout: "Layout") -> "dict[int, Cost]":
     """Of the instructions at each step of the compared axis. Several add up, as if they shared no gates."""
     from isalab._ext import synthesis
 
-    costs = {}
+    costs: dict[int, Cost] = {}
     for step in range(len(layout.series)) if synthesis.yosys_version() else ():
         choices = layout.at(next(iter(layout.study.targets)), step).point.choices
         word, definitions = choices["core"].value.architecture.word, choices["ext"].value
@@ -64,8 +66,12 @@ def _costs(layout: "Layout") -> "dict[int, Cost]":
 def sweep(
     study: Annotated[str, typer.Argument(metavar="STUDY|FILE", help="One of `isalab list studies`, or a file.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the results go (default out/STUDY).")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="Threads (default: every processor).")] = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Use nothing from earlier runs, and keep nothing.")] = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=1024, metavar="N", help="Threads (default: every processor).")
+    ] = None,
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Use nothing from earlier runs, and keep nothing.")
+    ] = False,
     max_instructions: LimitOption = None,
     no_memo: NoMemoOption = False,
 ) -> None:

@@ -35,7 +35,9 @@ class Arm(Selector):
         first, *rest = _immediates(value ^ _ONES if inverted else value)
         result = self.emit(Step(f"{'mvn' if inverted else 'mov'} {{0}}, #{first}", "alu", floats=True))[0]
         for part in rest:
-            result = self.emit(Step(f"{'bic' if inverted else 'orr'} {{0}}, {{1}}, #{part}", "alu", floats=True), result)[0]
+            result = self.emit(
+                Step(f"{'bic' if inverted else 'orr'} {{0}}, {{1}}, #{part}", "alu", floats=True), result
+            )[0]
         return result
 
     def access(self, element: Element, pointer: Register, stored: Register | None) -> Step:
@@ -59,7 +61,9 @@ class Arm(Selector):
             left, right = right, left
         x = self.value(left, scope)
         if isinstance(right, Binary) and _is_shift(right) and right.right != 0 and x != 0:
-            step = Step(f"{mnemonic} {{0}}, {{1}}, {{2}}, {_MNEMONICS[right.operator]} #{right.right}", "alu", shifted=(1,))
+            step = Step(
+                f"{mnemonic} {{0}}, {{1}}, {{2}}, {_MNEMONICS[right.operator]} #{right.right}", "alu", shifted=(1,)
+            )
             return self.emit(step, x, self.value(right.left, scope))[0]
         y = self.value(right, scope)
         if y == 0 or (x == 0 and operator != "-"):

@@ -33,7 +33,7 @@ class Assembler:
     def reads(self, run: Run) -> Collection[str] | None:
         """The variables that come into a run. None if it stays in C, and so may read any."""
         block = self._select(run, ())
-        return block and block.inputs
+        return block.inputs if block else None
 
     def compile(self, run: Run, forgotten: Collection[str] = (), in_loop: bool = False) -> list[str] | None:
         block = self._select(run, forgotten)
@@ -59,7 +59,9 @@ def _inline_assembly(steps: Sequence[Step], block: Block) -> Iterator[str]:
         yield f"    __asm__{' volatile' if touches_memory or any(step.has_state for step in steps) else ''}("
         for step in steps:
             yield f'        "{step.text.format(*(f"%[v{places[r]}]" for r in step.outputs + step.inputs))}\\n"'
-        yield "        : " + ", ".join(f'[v{place}] "{"+" if place in given else "="}&r"(v{place})' for place in written)
+        yield "        : " + ", ".join(
+            f'[v{place}] "{"+" if place in given else "="}&r"(v{place})' for place in written
+        )
         yield "        : " + ", ".join(f'[v{place}] "r"(v{place})' for place in given if place not in written)
         yield '        : "cc"' + ', "memory"' * touches_memory + ");"
     for name, register in block.outputs.items():
@@ -72,9 +74,9 @@ def unrolled(text: str, budget: int, assembler: Assembler | None) -> str:
     code = statements.parse(text)
     pieces = unroll(code.body, budget)
     forgotten = set(code.variables)
-    for run in runs(pieces) if assembler and (len(pieces) > 1 or any(isinstance(p, Scope) for p in pieces)) else ():
-        reads = assembler and assembler.reads(run)
-        forgotten -= set(code.variables if reads is None else reads)
+    if assembler and (len(pieces) > 1 or any(isinstance(piece, Scope) for piece in pieces)):
+        for reads in map(assembler.reads, runs(pieces)):
+            forgotten -= set(code.variables if reads is None else reads)
 
     def lines(body: Sequence[Piece], in_loop: bool) -> Iterator[str]:
         for piece in body:

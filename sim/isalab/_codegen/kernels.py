@@ -62,7 +62,9 @@ class Binding:
         fits = len(arguments) == len(outputs) + len(inputs) == len(targets) + len(sources)
         if not fits or sorted(targets) != sorted(operation.outputs):
             return None
-        constant = all(isinstance(s, int) for s, operand in zip(sources, inputs, strict=True) if operand.kind == "immediate")
+        constant = all(
+            isinstance(s, int) for s, operand in zip(sources, inputs, strict=True) if operand.kind == "immediate"
+        )
         return (targets, sources) if constant else None
 
 

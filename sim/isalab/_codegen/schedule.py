@@ -116,7 +116,7 @@ def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[St
         unit_taken_at[timing.unit] = time
         next_fixed = next_fixed if step.floats else time
         if step.floats and step.inputs and not step.loads:
-            # What comes before a chain of products must not lag far behind it, or its operands would fill the registers.
+            # What comes before a chain of products must not lag far behind, or its operands would fill the registers.
             not_after = min(not_after, time + slots(2 * rule.second) + rule.issue)
         next_store = time if step.stores else next_store
         if step.element is not None and step.loads:
@@ -128,7 +128,9 @@ def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[St
 def schedule(steps: Sequence[Step], kept: Collection[int], pipeline: Pipeline, registers: int) -> list[Step] | None:
     """None if there are too few registers even in the given order."""
     for reserve, share in _ATTEMPTS:
-        ordered = _ordered(_keep_elements(steps, kept, registers - reserve) if reserve < registers else steps, pipeline, share)
+        ordered = _ordered(
+            _keep_elements(steps, kept, registers - reserve) if reserve < registers else steps, pipeline, share
+        )
         if max(pressure(ordered, kept), default=0) <= registers:
             return _keep_elements(ordered, kept, registers)
     return list(steps) if max(pressure(steps, kept), default=0) <= registers else None

@@ -70,13 +70,17 @@ class Selector(ABC):
     @abstractmethod
     def carry_out(self) -> Carried: ...
 
-    def emit(self, step: Step, *inputs: Value, outputs: int = 1, reads: bool = False, sets: bool = False) -> list[Register]:
+    def emit(
+        self, step: Step, *inputs: Value, outputs: int = 1, reads: bool = False, sets: bool = False
+    ) -> list[Register]:
         """Adds `step` with its registers filled in. It `reads` or `sets` the carry flag."""
         sources = tuple(self.in_register(value).number for value in inputs)
         results = tuple(self.block.register() for _ in range(outputs))
         flags = (self.flag if reads else None, self.block.register() if sets else None)
         self.flag = flags[1] or self.flag
-        self.block.steps.append(replace(step, inputs=sources, outputs=results, reads_flag=flags[0], writes_flag=flags[1]))
+        self.block.steps.append(
+            replace(step, inputs=sources, outputs=results, reads_flag=flags[0], writes_flag=flags[1])
+        )
         return [Register(number) for number in results]
 
     def in_register(self, value: Value) -> Register:
@@ -97,7 +101,9 @@ class Selector(ABC):
         pointer = self._input(element.array + moved)
         self.block.pointers.add(pointer.number)
         sources = [] if stored is None else [self.in_register(stored)]
-        step = replace(self.access(element, pointer, *(sources or [None])), element=element, floats=stored is None)
+        step = replace(
+            self.access(element, pointer, sources[0] if sources else None), element=element, floats=stored is None
+        )
         return self.emit(step, *sources, pointer, outputs=int(stored is None))
 
     def value(self, expression: Expression, scope: dict[str, Value]) -> Value:
@@ -137,7 +143,9 @@ class Selector(ABC):
                 raise NoAssemblyError
             sources = [source if isinstance(source, int) else scope[source] for source in call[1]]
             scope.update(zip(call[0], self._custom(binding.instruction, sources), strict=True))
-        elif name not in self.kernels.built_from and (results := self.primitive(operation.primitive, inputs)) is not None:
+        elif (
+            name not in self.kernels.built_from and (results := self.primitive(operation.primitive, inputs)) is not None
+        ):
             return results
         elif (recipe := self.kernels.recipe(name)) is None:
             raise NoAssemblyError

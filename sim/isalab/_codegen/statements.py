@@ -3,7 +3,7 @@
     word lo, hi;                          variables that are not needed after the filter
     for (int j = FROM; j < TO; j++) {     bounds may use + - * /, min and max
     t[i + j] = (x << 3) ^ a[j];           also ^= &= |= += -=; indices are linear in the loop variables
-    muladd(lo, hi, a[j], x, 0);           a kernel operation
+    mul(lo, hi, a[j], x);                 a kernel operation
 
 Arrays with different names may overlap only if no element is read after it was written under the other name.
 Statements of this kind are also Python, so `ast` parses them.
@@ -46,7 +46,9 @@ class Index:
         return result
 
     def __str__(self) -> str:
-        terms = [name if count == 1 else f"-{name}" if count == -1 else f"{count} * {name}" for name, count in self.variables]
+        terms = [
+            name if count == 1 else f"-{name}" if count == -1 else f"{count} * {name}" for name, count in self.variables
+        ]
         return " + ".join(terms + [str(self.constant)] * bool(self.constant or not terms)).replace("+ -", "- ")
 
 
@@ -186,7 +188,7 @@ def bound(text: str, values: Mapping[str, Index]) -> int | None:
                 return value(left) // value(right)
             case ast.BinOp(left, operator, right):
                 x, y = value(left), value(right)
-                return {ast.Add: x + y, ast.Sub: x - y, ast.Mult: x * y}[type(operator)]  # type: ignore[index]
+                return {ast.Add: x + y, ast.Sub: x - y, ast.Mult: x * y}[type(operator)]
         return values[node.id].constant if isinstance(node, ast.Name) else int(ast.literal_eval(node))
 
     try:

@@ -133,4 +133,6 @@ class Core:
             if pattern == "units.*.custom_class" and setting.value not in classes:
                 raise self.error(key, unknown("class", setting.value, classes))
             if pattern == "classes.*.unit" and setting.value not in declared:
-                raise self.error(key, f"{unknown('unit', setting.value, declared)}; a new one needs a [units.NAME] count")
+                raise self.error(
+                    key, f"{unknown('unit', setting.value, declared)}; a new one needs a [units.NAME] count"
+                )

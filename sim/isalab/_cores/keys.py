@@ -42,7 +42,9 @@ def _choice(*words: str, **aliases: str) -> Parser:
     def parse(value: object) -> str:
         if word := _word(value, [*words, *aliases]):
             return aliases.get(word, word)
-        raise ValueError(f"{_refuse(' or '.join(map(repr, words)), value)}; did you mean {nearest(str(value), words)!r}?")
+        raise ValueError(
+            f"{_refuse(' or '.join(map(repr, words)), value)}; did you mean {nearest(str(value), words)!r}?"
+        )
 
     return parse
 

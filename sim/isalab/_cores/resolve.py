@@ -40,7 +40,9 @@ def _own_class(core: Core, name: str) -> Class:
     result = cycles("result", issue)
     columns = (issue, cycles("interval", issue), result, cycles("second", result), cycles("base", [1]))
     # A list that is shorter than the others repeats its last entry.
-    cases = [Rule(*(column[min(case, len(column) - 1)] for column in columns)) for case in range(max(map(len, columns)))]
+    cases = [
+        Rule(*(column[min(case, len(column) - 1)] for column in columns)) for case in range(max(map(len, columns)))
+    ]
     return Class(core[f"classes.{name}.unit"], core.get(f"classes.{name}.failed", 1), tuple(cases))
 
 
@@ -51,7 +53,9 @@ def _custom_class(core: Core, instruction: Instruction) -> Class:
     else:
         cases = (Rule(1, 1, timing.latency, timing.latency, 1),)
     reads, writes = (sum(o.kind == "register" for o in side) for side in (instruction.inputs, instruction.outputs))
-    port_cycles = max(1, -(-reads // core["pipeline.read_ports"])) + max(0, (writes - 1) // core["pipeline.write_ports"])
+    port_cycles = max(1, -(-reads // core["pipeline.read_ports"])) + max(
+        0, (writes - 1) // core["pipeline.write_ports"]
+    )
 
     def with_ports(rule: Rule) -> Rule:
         issue = max(rule.issue, port_cycles)
@@ -80,7 +84,9 @@ def classes(core: Core, instructions: Sequence[Instruction]) -> dict[str, Class]
 def idle_units(core: Core, definitions: Collection[Definition]) -> list[str]:
     """A warning for each setting of a unit that nothing runs on. One that looks mistyped is an error."""
     used = [*core.units, *(definition.file.timing.unit for definition in definitions)]
-    idle = {key: key.split(".")[1] for key in core.settings if key.startswith("units.") and key.split(".")[1] not in used}
+    idle = {
+        key: key.split(".")[1] for key in core.settings if key.startswith("units.") and key.split(".")[1] not in used
+    }
     if not idle:
         return []
     library = (Definition.read(INSTRUCTIONS.find(name)).file.timing.unit for name in INSTRUCTIONS.names())
@@ -88,7 +94,9 @@ def idle_units(core: Core, definitions: Collection[Definition]) -> list[str]:
     for key, unit in idle.items():
         if unit not in known and (core.settings[key].overrides or nearest(unit, known, cutoff=0.7)):
             raise core.error(key, unknown("unit", unit, known))
-    return [f"{core.settings[key].origin}: has no effect: no enabled instruction runs on '{u}'" for key, u in idle.items()]
+    return [
+        f"{core.settings[key].origin}: has no effect: no enabled instruction runs on '{u}'" for key, u in idle.items()
+    ]
 
 
 def _unit_count(core: Core, unit: str) -> int:
@@ -103,7 +111,9 @@ def _cache(core: Core, name: str) -> dict[str, Any] | None:
     size, ways, line = (core[f"{name}.{key}"] for key in ("size", "ways", "line"))
     sets, rest = divmod(size, ways * line)
     if rest or sets.bit_count() != 1:
-        blamed = max((f"{name}.{key}" for key in ("size", "ways", "line")), key=lambda key: core.settings[key].overrides)
+        blamed = max(
+            (f"{name}.{key}" for key in ("size", "ways", "line")), key=lambda key: core.settings[key].overrides
+        )
         raise core.error(blamed, f"{size} bytes in {ways} ways of {line}-byte lines do not make a power of two of sets")
     return {"sets": sets, "ways": ways, "line": line, "replacement": core[f"{name}.replacement"]}
 
@@ -119,7 +129,9 @@ def _pipeline(core: Core, instructions: Sequence[Instruction]) -> dict[str, Any]
     timings = classes(core, instructions).values()
     units = list(dict.fromkeys(timing.unit for timing in timings))
     if len(units) > MAX_UNITS:
-        raise InputError(f"{core.path}: with the enabled instructions it has {len(units)} units; the limit is {MAX_UNITS}")
+        raise InputError(
+            f"{core.path}: with the enabled instructions it has {len(units)} units; the limit is {MAX_UNITS}"
+        )
     width, out_of_order = core["pipeline.width"], core["pipeline.order"] == "out-of-order"
     window = core.get("pipeline.window", _WINDOW_PER_LANE * width)
     return {

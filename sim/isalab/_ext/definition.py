@@ -140,7 +140,7 @@ class Definition:
             raise error("timing.early_out", unknown("input", timing.early_out, self._registers(self.file.inputs)))
         if (timing.low or timing.early_out) and (timing.unit != "mul" or timing.latency is not None):
             key = "timing.low" if timing.low else "timing.early_out"
-            raise error(key, "needs the core's own multiplier rules: `unit = \"mul\"` and no `latency`")
+            raise error(key, 'needs the core\'s own multiplier rules: `unit = "mul"` and no `latency`')
 
     def _operand(self, name: str, word: int) -> Operand:
         if name in self.file.immediates:

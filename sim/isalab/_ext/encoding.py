@@ -121,7 +121,9 @@ def _allocate(instruction: Instruction, architecture: Architecture, taken: Seque
             encoding = Encoding(mask, region.bits | _scatter(opcode << block, free), fields)
             if not any(encoding.overlaps(other) for other in taken):
                 return encoding
-    cause = f"no opcode space is left on {architecture.family} for {instruction.name}, whose operands take {needed} bits"
+    cause = (
+        f"no opcode space is left on {architecture.family} for {instruction.name}, whose operands take {needed} bits"
+    )
     advice = "use fewer or smaller operands, make an output overwrite an input, or enable fewer instructions"
     raise instruction.definition.document.error("inputs", f"{cause}; {advice}")
 
@@ -173,7 +175,9 @@ class Extensions:
 
     def note(self) -> str:
         """What a built program records."""
-        return json.dumps({i.name: {"semantics": i.fingerprint, **asdict(self.encodings[i.name])} for i in self.instructions})
+        return json.dumps(
+            {i.name: {"semantics": i.fingerprint, **asdict(self.encodings[i.name])} for i in self.instructions}
+        )
 
     def as_built(self, note: str | None, where: str) -> "Extensions":
         """With the encodings that a program was built with. Without a note, only explicit ones can be trusted."""

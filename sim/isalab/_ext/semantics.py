@@ -92,7 +92,9 @@ def lower(text: str, word: int, inputs: Mapping[str, int], outputs: Mapping[str,
 
 def assigns(text: str, name: str) -> bool:
     """Whether any line assigns to `name`, even one that is not reached."""
-    return any(isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store) for n in ast.walk(_parse(text)))
+    return any(
+        isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store) for n in ast.walk(_parse(text))
+    )
 
 
 def constant(text: str, word: int) -> int:
@@ -168,7 +170,9 @@ class _Lowering:
         taken, self.names = self.names, before
         self.block(node.orelse)
         self.names = {
-            name: self.choose(node, condition, taken[name], other) for name, other in self.names.items() if name in taken
+            name: self.choose(node, condition, taken[name], other)
+            for name, other in self.names.items()
+            if name in taken
         }
 
     def choose(self, node: ast.If | ast.IfExp, condition: int, taken: Value, other: Value) -> Value:

@@ -47,7 +47,11 @@ def _narrow(instruction: Instruction) -> list[str]:
             return _argument(operand)
         if node.op == "constant":
             return f"{node.low:#x}u"
-        return f"t{index}[v{node.operands[0]}]" if node.table else _NARROW[node.op].format(*map("v{}".format, node.operands))
+        return (
+            f"t{index}[v{node.operands[0]}]"
+            if node.table
+            else _NARROW[node.op].format(*map("v{}".format, node.operands))
+        )
 
     lines = []
     for index, node in enumerate(instruction.form.nodes):

@@ -32,7 +32,9 @@ def _expression(form: Form, index: int) -> str:
         # The cross terms of a square cancel, which synthesis would not find out.
         return "{" + ", 1'b0, ".join(f"{names[0]}[{bit}]" for bit in reversed(range(operands[0].bits))) + "}"
     if node.op == "clmul":
-        rows = [f"(({names[0]} & {{{operands[0].bits}{{{names[1]}[{bit}]}}}}) << {bit})" for bit in range(operands[1].bits)]
+        rows = [
+            f"(({names[0]} & {{{operands[0].bits}{{{names[1]}[{bit}]}}}}) << {bit})" for bit in range(operands[1].bits)
+        ]
         return _tree("^", rows)
     if any(operand.signed for operand in operands):
         names = [name if o.signed else f"$signed({{1'b0, {name}}})" for name, o in zip(names, operands, strict=True)]

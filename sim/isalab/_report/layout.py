@@ -42,14 +42,17 @@ class Layout:
 
     def at(self, workload: str, series: int, steps: dict[int, int] | None = None) -> Row:
         """An axis that `steps` leaves out is at its first value."""
-        chosen = {**(steps or {}), self.compared: series}
+        chosen = (steps or {}) | ({} if self.compared is None else {self.compared: series})
         return self._by_position[workload, tuple(chosen.get(index, 0) for index in range(len(self.study.axes)))]
 
     def name(self, index: int | None) -> str:
         """An axis's key, shortened where that leaves no doubt."""
         if index is None:
             return "ext"
-        keys = [key.removeprefix("pipeline.").removeprefix("units.").removeprefix("workload.") for key in self.study.axes[index].keys]
+        keys = [
+            key.removeprefix("pipeline.").removeprefix("units.").removeprefix("workload.")
+            for key in self.study.axes[index].keys
+        ]
         ends = {key.rpartition(".")[2] for key in keys}
         if len(keys) > 1 and len(ends) == 1:
             return f"{'/'.join(key.rpartition('.')[0] for key in keys)} {ends.pop()}"
@@ -59,7 +62,9 @@ class Layout:
         """The core, and where the axes that do not vary stand, as far as that is not as the core's file has it."""
         choices = self.rows[0].point.choices
         core = choices["core"].value
-        moving = {key for index in (*varying, self.compared) if index is not None for key in self.study.axes[index].keys}
+        moving = {
+            key for index in (*varying, self.compared) if index is not None for key in self.study.axes[index].keys
+        }
 
         def is_own(key: str, setting: Setting) -> bool:
             return bool(core.get(key, "default") == setting.value)
@@ -67,7 +72,9 @@ class Layout:
         changes = [f"{key}={setting.value}" for key, setting in self.study.settings.items()]
         for key, choice in choices.items():
             if key not in moving and key != "core" and (key != "ext" or choice.value):
-                changes += [] if isinstance(choice.value, Setting) and is_own(key, choice.value) else [f"{key}={choice.label}"]
+                changes += (
+                    [] if isinstance(choice.value, Setting) and is_own(key, choice.value) else [f"{key}={choice.label}"]
+                )
         name = "each core" if "core" in moving else core.name
         return f"{name} with {', '.join(changes)}" if changes else name
 
@@ -83,8 +90,13 @@ class Layout:
         tried = list(dict.fromkeys(name for row in measured for name in row.chosen_by_trial))
         if not measured or not self.study.axes:
             return None
-        if all(row.variant == self._by_position[row.point.workload, self.study.baseline_of(row.point)].variant for row in measured):
+        if all(
+            row.variant == self._by_position[row.point.workload, self.study.baseline_of(row.point)].variant
+            for row in measured
+        ):
             return "Like for like: each row and its baseline use the same algorithms."
         if tried:
-            return f"Best against best: a trial chose {', '.join(tried)} for each program; results.csv names the choices."
+            return (
+                f"Best against best: a trial chose {', '.join(tried)} for each program; results.csv names the choices."
+            )
         return "Every algorithm is pinned by the study; results.csv names them."

@@ -6,6 +6,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,7 +19,13 @@ _COLOURS = ("#7f7f7f", "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#009e73", "#
 _MARKERS = "osD^vP*X"
 _DASHES = ("-", "--", "-.", ":")
 _HATCHES = ("", "//", "..", "\\\\", "xx", "--", "oo", "++")
-_STYLE = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False, "hatch.linewidth": 0.5}
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "text.parse_math": False,
+    "hatch.linewidth": 0.5,
+}
 _MAX_PANELS = 12
 
 
@@ -38,7 +45,11 @@ def _bars(layout: Layout) -> bytes:
     for step, label in enumerate(series):
         heights = [layout.at(workload, step).speedup or math.nan for workload in workloads]
         places = [at + (step - (len(series) - 1) / 2) * width for at in range(len(workloads))]
-        look = {"color": _COLOURS[step % len(_COLOURS)], "hatch": _HATCHES[step % len(_HATCHES)], "edgecolor": "white"}
+        look: dict[str, Any] = {
+            "color": _COLOURS[step % len(_COLOURS)],
+            "hatch": _HATCHES[step % len(_HATCHES)],
+            "edgecolor": "white",
+        }
         axes.bar_label(axes.bar(places, heights, width, label=label, **look), fmt="%.2f", fontsize=8, padding=1)
     axes.set_xticks(range(len(workloads)), [re.sub("[:,]", "\n", workload) for workload in workloads])
     axes.set_ylabel("speedup (times)")
@@ -56,7 +67,10 @@ def _lines(layout: Layout, index: int, figure_name: str) -> bytes:
         axes = figure.add_subplot(rows, columns, panel)
         for series, label in enumerate(layout.series):
             values = [getattr(layout.at(workload, series, {index: step}), figure_name) or math.nan for step in steps]
-            look = {"marker": _MARKERS[series % len(_MARKERS)], "linestyle": _DASHES[series % len(_DASHES)]}
+            look: dict[str, Any] = {
+                "marker": _MARKERS[series % len(_MARKERS)],
+                "linestyle": _DASHES[series % len(_DASHES)],
+            }
             axes.plot(steps, values, label=label, color=_COLOURS[series % len(_COLOURS)], fillstyle="none", **look)
         labels = [step_label(axis, step) for step in steps]
         crowded = sum(map(len, labels)) > 30

@@ -66,7 +66,9 @@ def _headline(layout: Layout) -> str:
 
 def _grids(layout: Layout) -> Iterator[str]:
     axes = layout.study.axes
-    positions = list(itertools.islice(itertools.product(*(range(len(axes[i].steps)) for i in layout.others)), _MAX_GRID_ROWS + 1))
+    positions = list(
+        itertools.islice(itertools.product(*(range(len(axes[i].steps)) for i in layout.others)), _MAX_GRID_ROWS + 1)
+    )
     if len(positions) > _MAX_GRID_ROWS:
         yield "The other points are too many to print; results.csv has them."
         return
@@ -76,7 +78,9 @@ def _grids(layout: Layout) -> Iterator[str]:
         for position in positions:
             steps = dict(zip(layout.others, position, strict=True))
             # A label is repeated only where something to its left has changed.
-            labels = [step_label(axes[i], step) * (not any(position[at + 1 :])) for at, (i, step) in enumerate(steps.items())]
+            labels = [
+                step_label(axes[i], step) * (not any(position[at + 1 :])) for at, (i, step) in enumerate(steps.items())
+            ]
             rows.append(labels + [_figure(layout.at(workload, s, steps), figure) for s in range(len(layout.series))])
         count = len(layout.others)
         yield f"{title} of {workload}\n\n{text.table(header, rows, left=range(count), labels=count)}"
@@ -85,7 +89,12 @@ def _grids(layout: Layout) -> Iterator[str]:
 def _hardware(layout: Layout, costs: Mapping[int, Cost]) -> str:
     workloads = list(layout.study.targets)
     rows = [
-        [layout.series[step], f"{cost.gates:,}", str(cost.depth), *(_figure(layout.at(w, step), "speedup") for w in workloads)]
+        [
+            layout.series[step],
+            f"{cost.gates:,}",
+            str(cost.depth),
+            *(_figure(layout.at(w, step), "speedup") for w in workloads),
+        ]
         for step, cost in costs.items()
     ]
     title = text.paragraph(f"Gates and logic depth by Yosys, and the speedup on {layout.setting()}")
@@ -96,7 +105,9 @@ def _without_results(layout: Layout) -> Iterator[str]:
     reasons = Counter((row.status, row.reason) for row in layout.rows if row.status != "ok")
     for (status, reason), count in sorted(reasons.items())[:_MAX_REASONS]:
         first, _, rest = reason.partition("\n")
-        yield "\n".join(filter(None, [text.paragraph(f"{count} point{'s' * (count > 1)} {status}: {first}", "  ", ""), rest]))
+        yield "\n".join(
+            filter(None, [text.paragraph(f"{count} point{'s' * (count > 1)} {status}: {first}", "  ", ""), rest])
+        )
     if len(reasons) > _MAX_REASONS:
         yield f"results.csv has {len(reasons) - _MAX_REASONS} more reasons."
 

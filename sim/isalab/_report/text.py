@@ -26,7 +26,9 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: Collection
         parts[-1].append(column)
 
     def line(cells: Sequence[str], columns: list[int]) -> str:
-        return _GAP.join(cells[c].ljust(widths[c]) if c in left else cells[c].rjust(widths[c]) for c in columns).rstrip()
+        return _GAP.join(
+            cells[c].ljust(widths[c]) if c in left else cells[c].rjust(widths[c]) for c in columns
+        ).rstrip()
 
     rule = ["-" * size for size in widths]
     return "\n\n".join("\n".join(line(cells, part) for cells in (header, rule, *rows)) for part in parts)

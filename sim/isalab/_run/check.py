@@ -42,13 +42,18 @@ def examples(definition: Definition) -> int:
     for index, example in enumerate(definition.file.examples):
         instruction = definition.at(example.word or definition.usual_word)
         key, document = f"examples.{index}", definition.document
-        for side, given, operands in (("in", example.given, instruction.inputs), ("out", example.out, instruction.outputs)):
+        for side, given, operands in (
+            ("in", example.given, instruction.inputs),
+            ("out", example.out, instruction.outputs),
+        ):
             bits = {operand.name: operand.bits for operand in (*operands, *instruction.state)}
             for name, value in given.items():
                 if name not in bits:
                     raise document.error(f"{key}.{side}", unknown(f"{side}put", name, bits))
                 if not 0 <= value < 1 << bits[name]:
-                    raise document.error(f"{key}.{side}", f"{name} = {value:#x} does not fit {bits[name]} unsigned bits")
+                    raise document.error(
+                        f"{key}.{side}", f"{name} = {value:#x} does not fit {bits[name]} unsigned bits"
+                    )
         if missing := [operand.name for operand in instruction.inputs if operand.name not in example.given]:
             raise document.error(f"{key}.in", f"'{missing[0]}' is missing")
         if not example.out:
@@ -63,7 +68,9 @@ def examples(definition: Definition) -> int:
 
 def _cases(sizes: Sizes, generator: random.Random) -> Iterator[Numbers]:
     edges = [sorted({0, 1, (1 << bits) - 1, 1 << bits - 1, (1 << bits - 1) - 1}) for bits in sizes.values()]
-    for values in itertools.islice(itertools.product(*([0, (1 << bits) - 1] for bits in sizes.values())), _MAX_EDGE_CASES):
+    for values in itertools.islice(
+        itertools.product(*([0, (1 << bits) - 1] for bits in sizes.values())), _MAX_EDGE_CASES
+    ):
         yield dict(zip(sizes, values, strict=True))
     for _ in range(_MAX_EDGE_CASES):
         yield dict(zip(sizes, map(generator.choice, edges), strict=True))
@@ -106,7 +113,9 @@ def _own_probes(instruction: Instruction, generator: random.Random) -> Iterator[
 
     common = ("the engine", instruction.form, *_sizes(instruction))
     yield [_Probe(f"{where}: the C version", *common, call("portable", v), limbs=state, fixed=v) for v in variants]
-    yield [_Probe(f"{where}: the intrinsic", *common, call(f"ext_{instruction.name}", v), state, fixed=v) for v in variants]
+    yield [
+        _Probe(f"{where}: the intrinsic", *common, call(f"ext_{instruction.name}", v), state, fixed=v) for v in variants
+    ]
 
 
 def _binding_probe(operation: Operation, server: Instruction) -> _Probe:
@@ -135,10 +144,14 @@ class _Guest:
         self.row = 1 + self.slot * max(len(side) for probe in probes for side in (probe.inputs, probe.outputs))
         headers, units = programs.headers(machine)
         portable = to_c.prelude() + to_c.function(instruction, "portable")
-        body = render("kernels/check.c.j2", probes=probes, slot=self.slot, row=self.row, batch=_BATCH, portable=portable)
+        body = render(
+            "kernels/check.c.j2", probes=probes, slot=self.slot, row=self.row, batch=_BATCH, portable=portable
+        )
         text = headers["isalab.h"] + headers["kernels.h"].replace("#include <isalab.h>\n", "") + body
         label = f"{instruction.definition.document.path}"
-        self.executable = Executable(label, programs.link({"check.c": text, **units}, machine, label), machine.extensions)
+        self.executable = Executable(
+            label, programs.link({"check.c": text, **units}, machine, label), machine.extensions
+        )
 
     def run(self, calls: Sequence[tuple[_Probe, Numbers]]) -> None:
         bits, row_bits = self.slot * self.word, self.row * self.word
@@ -168,7 +181,9 @@ def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -
     generator = random.Random(1)
     groups = list(_own_probes(instruction, generator))
     bound = [name for name in bindings_of(instruction) if name in machine.kernels.bindings]
-    groups += [[_binding_probe(operations()[name], instruction)] for name in bound if not operations()[name].accumulates]
+    groups += [
+        [_binding_probe(operations()[name], instruction)] for name in bound if not operations()[name].accumulates
+    ]
     accumulator = []
     if any(operations()[name].accumulates for name in bound):
         bindings = machine.kernels.bindings

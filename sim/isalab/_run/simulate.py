@@ -67,13 +67,16 @@ class Executable:
         addresses = {symbol["address"] for symbol in functions if symbol["name"] == name}
         if not addresses:
             cause = unknown("function", name, dict.fromkeys(symbol["name"] for symbol in functions))
-            raise InputError(f"{self.label}: {cause} A function that was inlined has no symbol.")
+            hint = "(one that was inlined has no symbol)" if functions else "(the file was stripped of its symbols)"
+            raise InputError(f"{self.label}: {cause} {hint}")
         if len(addresses) > 1:
             raise InputError(f"{self.label}: {len(addresses)} functions are named '{name}'")
         return int(addresses.pop())
 
     def _arrays(self, prefix: str) -> dict[str, dict[str, Any]]:
-        return {s["name"].removeprefix(prefix): s for s in self.symbols if s["name"].startswith(prefix) and not s["code"]}
+        return {
+            s["name"].removeprefix(prefix): s for s in self.symbols if s["name"].startswith(prefix) and not s["code"]
+        }
 
     def _in_memory_order(self, data: bytes, word: int) -> bytes:
         """Words stand lowest first, but each has the core's byte order. This is its own inverse."""
@@ -110,7 +113,9 @@ class Executable:
         numbers = (int.from_bytes(self._in_memory_order(bytes(array), word), "little") for array in data)
         return measurements, dict(zip(outputs, numbers, strict=True))
 
-    def _simulate(self, cores: Sequence[Core], options: Options, job: dict[str, Any]) -> tuple[list[Measurement], list[Any]]:
+    def _simulate(
+        self, cores: Sequence[Core], options: Options, job: dict[str, Any]
+    ) -> tuple[list[Measurement], list[Any]]:
         instructions, regions = self.extensions.instructions, list(dict.fromkeys(options.regions))
         job |= {
             "architecture": self.extensions.architecture.name,
@@ -136,7 +141,9 @@ class Executable:
             return Measurement(
                 cycles=timing["cycles"],
                 cycles_by_cause=dict(timing["cycles_by_cause"]),
-                regions={name: {"calls": c["calls"], "cycles": n, "instructions": c["instructions"]} for name, c, n in rows},
+                regions={
+                    name: {"calls": c["calls"], "cycles": n, "instructions": c["instructions"]} for name, c, n in rows
+                },
                 events=timing["events"],
                 memo=timing["memo"],
                 **shared,

@@ -66,7 +66,11 @@ def choose(instance: Instance, machine: Machine, core: Core, options: Options) -
     """Every parameter's value, and the names of those that were tried."""
     trial, values, tried = _Trial(instance, machine, core, options), instance.values(), set()
     for stage in instance.workload.entry.trial:
-        names = [name for name in stage.tries if instance.is_open(name) and parameters()[name].candidates(instance.problem.kind)]
+        names = [
+            name
+            for name in stage.tries
+            if instance.is_open(name) and parameters()[name].candidates(instance.problem.kind)
+        ]
         if names:
             values = trial.best(instance.probe(stage.probe), values, names)
             tried.update(names)

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -101,7 +100,12 @@ class Study:
     def _choice(self, key: str, value: Any, where: str) -> Choice:
         if key not in ("core", "ext") and not key.startswith(WORKLOAD):
             if pattern_of(key) not in KEYS and "." not in key:
-                known = ["core", "ext", *KEYS, *(WORKLOAD + name for w in self._workloads() for name in w.entry.parameters)]
+                known = [
+                    "core",
+                    "ext",
+                    *KEYS,
+                    *(WORKLOAD + name for w in self._workloads() for name in w.entry.parameters),
+                ]
                 raise self._document.error(where, unknown("key", key, known))
             setting = self._setting(key, value, where)
             return Choice(spelt(setting.value), setting)
@@ -142,7 +146,9 @@ class Study:
             steps.append({key: self._choice(key, part, where) for key, part in zip(keys, parts, strict=True)})
         labels = [", ".join(choice.label for choice in step.values()) for step in steps]
         if not steps or len(set(labels)) < len(labels):
-            raise self._document.error(where, f"has '{max(labels, key=labels.count)}' twice" if steps else "has no values")
+            raise self._document.error(
+                where, f"has '{max(labels, key=labels.count)}' twice" if steps else "has no values"
+            )
         return Axis(keys, steps)
 
     def _baseline(self, table: dict[str, Any] | None) -> dict[int, int]:

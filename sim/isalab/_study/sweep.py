@@ -102,7 +102,9 @@ def sweep(study: Study, jobs: int, options: Options, progress: Callable[[int, in
     progress(0, len(points))
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for done in as_completed(pool.submit(_run, study, batch, options) for batch in _batches(study, points, jobs)):
+            for done in as_completed(
+                pool.submit(_run, study, batch, options) for batch in _batches(study, points, jobs)
+            ):
                 rows |= {(row.point.workload, row.point.position): row for row in done.result()}
                 progress(len(rows), len(points))
         except BaseException:

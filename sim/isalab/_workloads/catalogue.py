@@ -50,11 +50,16 @@ class Parameter:
             return text
         choices = {spelt(value): value for value in self.values_for()}
         plain = text.lower().replace("_", "").replace("-", "")
-        if found := next((name for name in choices if name.replace("-", "") == plain and not text.startswith("-")), None):
+        if found := next(
+            (name for name in choices if name.replace("-", "") == plain and not text.startswith("-")), None
+        ):
             return choices[found]
         if self.range is None:
             raise InputError(unknown("value", text, choices))
-        if not (text.isascii() and text.isdecimal() and len(text) < 20) or not self.range[0] <= int(text) <= self.range[1]:
+        if (
+            not (text.isascii() and text.isdecimal() and len(text) < 20)
+            or not self.range[0] <= int(text) <= self.range[1]
+        ):
             wanted = " or ".join([f"a whole number from {self.range[0]} to {self.range[1]}", *map(repr, choices)])
             raise InputError(f"must be {wanted}, not '{text:.60}'")
         return int(text)
@@ -103,8 +108,9 @@ def entries() -> dict[str, Entry]:
             yield from expanded(manifest["groups"][name[1:]]) if name.startswith("@") else [name]
 
     def entry(name: str, fields: dict[str, Any]) -> Entry:
-        own = list(expanded([*fields["parameters"], "@common"]))
-        return Entry(name, **fields | {"parameters": own, "trial": [Stage(**manifest["stages"][s]) for s in fields["trial"]]})
+        fields["parameters"] = list(expanded([*fields["parameters"], "@common"]))
+        fields["trial"] = [Stage(**manifest["stages"][stage]) for stage in fields["trial"]]
+        return Entry(name, **fields)
 
     return {name: entry(name, fields) for name, fields in manifest["workloads"].items()}
 
@@ -151,7 +157,9 @@ class Workload:
         if name in ("curve", "field", "polynomial"):
             from isalab._workloads import domains
 
-            {"curve": domains.curve, "field": domains.field, "polynomial": domains.written_polynomial}[name](str(parsed))
+            {"curve": domains.curve, "field": domains.field, "polynomial": domains.written_polynomial}[name](
+                str(parsed)
+            )
         return replace(self, pinned={**self.pinned, name: parsed})
 
     def value(self, name: str, kind: str = "") -> Any:

@@ -71,7 +71,7 @@ def _curve(field: Field, numbers: dict[str, int]) -> Curve:
 @functools.cache
 def standard_curves() -> dict[str, Curve]:
     """Under each of their names."""
-    curves = {}
+    curves: dict[str, Curve] = {}
     for name, entry in tomllib.loads((WORKLOADS / "curves" / "standard.toml").read_text()).items():
         field: Field
         if "prime" in entry:

@@ -104,7 +104,9 @@ def _word_of(pieces: list[_Piece], j: int, word: int, source_bits: int) -> str:
             source = piece.source + place - piece.place
             (i, start), to = divmod(source, word), place % word
             length = min(stop - place, word - start)
-            part = f"c[{i}]" if to == start else f"(c[{i}] << {to - start})" if to > start else f"(c[{i}] >> {start - to})"
+            part = (
+                f"c[{i}]" if to == start else f"(c[{i}] << {to - start})" if to > start else f"(c[{i}] >> {start - to})"
+            )
             if min(start, to) > 0 or (max(start, to) + length < word and source + length < source_bits):
                 part = f"({part} & {(1 << length) - 1 << to})"
             parts.append(part)
@@ -132,7 +134,9 @@ def solinas(prime: int, word: int) -> Solinas | None:
             for layer in range(abs(count)):
                 layers.setdefault((count < 0, layer), set()).add((place, source))
     terms: list[tuple[bool, list[_Piece]]] = []
-    for negative, piece in sorted((negative, piece) for (negative, _), cells in layers.items() for piece in _pieces(cells)):
+    for negative, piece in sorted(
+        (negative, piece) for (negative, _), cells in layers.items() for piece in _pieces(cells)
+    ):
         fitting = (term for sign, term in terms if sign == negative and term[-1].place + term[-1].length <= piece.place)
         if term := next(fitting, None):
             term.append(piece)

@@ -89,7 +89,9 @@ def rsa(workload: Workload, word: int) -> Problem:
         if signature is None or n % 2 == 0:
             raise InputError(f"{INPUT}n: must be odd, and come with {INPUT}signature")
         valid = signature < n and pow(signature, e, n) == padding | digest
-        return Case({"digest": digest, "e": e, "signature": signature, **_modulus("n", n, bits, word)}, {"valid": int(valid)})
+        return Case(
+            {"digest": digest, "e": e, "signature": signature, **_modulus("n", n, bits, word)}, {"valid": int(valid)}
+        )
 
     facts = {"bits": bits, "working_bits": working, "padding": padding, "digest_bits": digest_bits}
     facts["exponent_bits"] = working if signs else e.bit_length()

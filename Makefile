@@ -1,0 +1,62 @@
+# `make help` lists the tasks. Each sets up .venv by itself.
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+CARGO := cargo --quiet
+ENGINE := --manifest-path sim/engine/Cargo.toml
+export VIRTUAL_ENV := $(VENV)
+export PIP_CONSTRAINT := constraints.txt
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+# .venv/fallback holds a `cc` for machines that have none.
+WITH_VENV := PATH="$(VENV)/bin:$$PATH:$(VENV)/fallback"
+
+.PHONY: help demo test lint format results benchmark clean prerequisites
+
+help: ## List the tasks
+	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile | expand -t 18
+
+demo: .venv/engine ## Run the study `demo` and print its tables
+	@.venv/bin/isalab sweep demo
+
+test: .venv/engine .venv/tools ## Run all tests
+	$(WITH_VENV) $(CARGO) test --locked $(ENGINE)
+	.venv/bin/python -m pytest -q -n auto --dist worksteal
+
+lint: .venv/engine .venv/tools ## Run the linters, the formatters' checks and the type checker
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	$(CARGO) fmt --check $(ENGINE)
+	$(WITH_VENV) $(CARGO) clippy --locked $(ENGINE) --features python --all-targets -- -D warnings
+
+format: .venv/tools ## Format all code
+	.venv/bin/ruff format .
+	$(CARGO) fmt $(ENGINE)
+
+results: .venv/engine ## Regenerate results/
+	.venv/bin/isalab sweep demo --out results/demo
+
+benchmark: .venv/engine ## Time isalab itself
+	.venv/bin/python scripts/benchmark.py
+
+clean: ## Remove everything that was built
+	rm -rf .venv out sim/engine/target sim/isalab/_engine*.so
+
+prerequisites:
+	@sh scripts/prerequisites.sh "$(PYTHON)"
+
+.venv/base: pyproject.toml constraints.txt | prerequisites
+	@echo "Setting up .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@.venv/bin/python -m pip install --quiet maturin ziglang
+	@mkdir -p .venv/fallback && cp scripts/zig-cc .venv/fallback/cc
+	@touch $@
+
+.venv/engine: .venv/base sim/engine/Cargo.toml sim/engine/Cargo.lock $(wildcard sim/engine/src/*.rs sim/engine/src/*/*.rs)
+	@echo "Building the engine, which takes a minute or two" >&2
+	@$(WITH_VENV) maturin develop --quiet --release >&2
+	@touch $@
+
+.venv/tools: .venv/base requirements-dev.txt
+	@echo "Installing the tools for tests" >&2
+	@.venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
+	@touch $@
