@@ -6,6 +6,7 @@ ENGINE := --manifest-path sim/engine/Cargo.toml
 export VIRTUAL_ENV := $(VENV)
 export PIP_CONSTRAINT := constraints.txt
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
+export PIP_QUIET := 1
 # .venv/fallback holds a `cc` for machines that have none.
 WITH_VENV := PATH="$(VENV)/bin:$$PATH:$(VENV)/fallback"
 
@@ -47,7 +48,7 @@ prerequisites:
 .venv/base: pyproject.toml constraints.txt | prerequisites
 	@echo "Setting up .venv" >&2
 	@$(PYTHON) -m venv .venv
-	@.venv/bin/python -m pip install --quiet maturin ziglang
+	@.venv/bin/python -m pip install maturin ziglang
 	@mkdir -p .venv/fallback && cp scripts/zig-cc .venv/fallback/cc
 	@touch $@
 
@@ -58,5 +59,5 @@ prerequisites:
 
 .venv/tools: .venv/base requirements-dev.txt
 	@echo "Installing the tools for tests" >&2
-	@.venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
+	@.venv/bin/python -m pip install --requirement requirements-dev.txt
 	@touch $@
