@@ -20,10 +20,11 @@ pub struct Symbol {
     pub code: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Program {
     /// The architecture, as people call it.
     pub machine: String,
+    pub flags: u32,
     pub entry: Address,
     #[serde(skip)]
     pub segments: Vec<Segment>,
@@ -87,7 +88,14 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
         }
         let flags = h.p_flags(endian);
         let (writable, executable) = (flags & elf::PF_W == elf::PF_W, flags & elf::PF_X == elf::PF_X);
-        segments.push(Segment { start, size, bytes: bytes.to_vec(), writable, executable });
+        segments.push(Segment {
+            start,
+            load_address: address(h.p_paddr(endian))?,
+            size,
+            bytes: bytes.to_vec(),
+            writable,
+            executable,
+        });
     }
 
     let sections = header.sections(endian, data).map_err(damaged)?;
@@ -112,5 +120,12 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
             }
         }
     }
-    Ok(Program { machine, entry: address(header.e_entry(endian))?, segments, symbols, note })
+    Ok(Program {
+        machine,
+        flags: header.e_flags(endian).0,
+        entry: address(header.e_entry(endian))?,
+        segments,
+        symbols,
+        note,
+    })
 }

@@ -29,6 +29,16 @@ pub enum Fault {
     UnknownCall(&'static str, u32),
     #[error("the program wrote more than {0} bytes of output")]
     TooMuchOutput(usize),
+    #[error("data address {0:#06x} lies beyond the RAM, which ends at {1:#06x}")]
+    BeyondRam(u16, u16),
+    #[error(
+        "the stack has run into the data: it needs {needed} bytes or more, and {data} bytes of data leave it {left}"
+    )]
+    StackInData { needed: u32, left: u32, data: u32 },
+    #[error("the program waits for an interrupt, and interrupts are not simulated")]
+    AwaitsInterrupt,
+    #[error("the program waits on the peripheral at {0:#04x}; only sending through a UART is simulated")]
+    AwaitsPeripheral(u16),
     #[error("endless loop: the instruction jumps to itself")]
     EndlessLoop,
     #[error("the limit of {0} instructions was reached (raise it with --max-instructions)")]
@@ -40,6 +50,9 @@ pub enum Error {
     /// The program or the job cannot be run at all.
     #[error("{0}")]
     Input(String),
+    /// The program does not fit the chip.
+    #[error("{0}")]
+    TooLarge(String),
     #[error("{fault}, at {place}")]
     Guest { fault: Fault, place: String },
     #[error("interrupted")]

@@ -1,5 +1,7 @@
 //! What the tracer needs of an instruction set.
 
+use serde::Serialize;
+
 use crate::error::Fault;
 use crate::memory::{Address, Memory};
 use crate::trace::{Flow, Record, Uop};
@@ -10,6 +12,34 @@ pub struct Decoded<Op> {
     pub uops: Vec<Uop>,
     pub flow: Flow,
     pub bytes: u32,
+}
+
+/// Why an encoding is not executed.
+pub enum Refusal {
+    Undefined,
+    Unsupported(&'static str),
+    Unpredictable(&'static str),
+    Needs(&'static str),
+}
+
+impl Refusal {
+    /// `text` gives the instruction's disassembly.
+    pub fn fault(self, text: impl FnOnce() -> String) -> Fault {
+        match self {
+            Refusal::Undefined => Fault::Undefined,
+            Refusal::Unsupported(what) => Fault::Unsupported(what),
+            Refusal::Unpredictable(why) => Fault::Unpredictable(text(), why),
+            Refusal::Needs(what) => Fault::NotOnThisCore(text(), what),
+        }
+    }
+}
+
+/// The bytes that a program takes of a chip's memories. `stack` is the most that it ever had.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Footprint {
+    pub flash: u32,
+    pub data: u32,
+    pub stack: u32,
 }
 
 /// All that a guest can touch apart from its registers.
@@ -34,16 +64,20 @@ impl World {
 
     /// Copies guest bytes to standard output (1) or error (2). False for any other descriptor.
     pub fn print(&mut self, descriptor: u32, start: Address, count: u32) -> Result<bool, Fault> {
-        let stream = match descriptor {
-            1 => &mut self.stdout,
-            2 => &mut self.stderr,
-            _ => return Ok(false),
-        };
-        if stream.len() + count as usize > Self::MAX_OUTPUT {
+        if !matches!(descriptor, 1 | 2) {
+            return Ok(false);
+        }
+        self.put(descriptor, &self.memory.bytes(start, count.min(Self::MAX_OUTPUT as u32 + 1))?)?;
+        Ok(true)
+    }
+
+    pub fn put(&mut self, descriptor: u32, bytes: &[u8]) -> Result<(), Fault> {
+        let stream = if descriptor == 1 { &mut self.stdout } else { &mut self.stderr };
+        if stream.len() + bytes.len() > Self::MAX_OUTPUT {
             return Err(Fault::TooMuchOutput(Self::MAX_OUTPUT));
         }
-        stream.extend(self.memory.bytes(start, count)?);
-        Ok(true)
+        stream.extend(bytes);
+        Ok(())
     }
 }
 
@@ -60,4 +94,14 @@ pub trait Machine {
 
     /// The encoding at `address`, for a message.
     fn encoding(&self, address: Address) -> Option<String>;
+
+    /// For a chip whose memories can run out.
+    fn footprint(&self) -> Option<Footprint> {
+        None
+    }
+
+    /// What the user should know of a run that has ended well.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -1,10 +1,11 @@
 //! The simulation engine of isalab.
 //!
-//! Data flows one way. An instruction set ([`arm`]) runs a program once and knows nothing of time. The [`tracer`]
+//! Data flows one way. An instruction set ([`arm`], [`avr`]) runs a program once and knows nothing of time. The [`tracer`]
 //! turns that run into batches of [`trace`] records. [`timing`] replays each batch on any number of cores.
 //! [`simulate`] joins the two.
 
 pub mod arm;
+pub mod avr;
 pub mod custom;
 pub mod elf;
 pub mod error;

@@ -14,6 +14,8 @@ const MAX_BYTES: usize = 256 << 20;
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub start: Address,
+    /// Where its bytes are kept until the program copies them, on a chip with flash.
+    pub load_address: Address,
     pub size: u32,
     /// The first bytes; the rest are zero.
     pub bytes: Vec<u8>,
@@ -22,6 +24,11 @@ pub struct Segment {
 }
 
 impl Segment {
+    /// One that can only be read.
+    pub fn new(start: Address, bytes: Vec<u8>) -> Segment {
+        Segment { start, load_address: start, size: bytes.len() as u32, bytes, writable: false, executable: false }
+    }
+
     pub fn holds(&self, address: Address) -> bool {
         address.wrapping_sub(self.start) < self.size
     }
@@ -126,10 +133,12 @@ impl Memory {
 
     /// Writes as a loader does, whatever the pages' rights.
     pub fn place(&mut self, start: Address, bytes: &[u8]) -> Result<(), Fault> {
-        for (i, &byte) in bytes.iter().enumerate() {
-            let address = start.wrapping_add(i as u32);
+        let (mut address, mut rest) = (start, bytes);
+        while !rest.is_empty() {
             let at = self.offset(address).ok_or(Fault::Write(address))?;
-            self.arena[at] = byte;
+            let (here, later) = rest.split_at(rest.len().min(PAGE - at % PAGE));
+            self.arena[at..at + here.len()].copy_from_slice(here);
+            (address, rest) = (address.wrapping_add(here.len() as u32), later);
         }
         Ok(())
     }

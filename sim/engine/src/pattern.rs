@@ -38,3 +38,13 @@ impl Pattern {
 pub fn gather(word: u32, mask: u32) -> u32 {
     (0..32).rev().filter(|bit| mask >> bit & 1 == 1).fold(0, |field, bit| field << 1 | word >> bit & 1)
 }
+
+/// Fills in what stands in braces in a form's syntax. `{x:a|b}` is the text that the value of field `x` picks, or `?`.
+pub fn fill(syntax: &str, field: impl Fn(char) -> u32, other: impl Fn(&str) -> String) -> String {
+    let part = |(index, part): (usize, &str)| match part.as_bytes() {
+        _ if index % 2 == 0 => part.into(),
+        &[letter, b':', ..] => part[2..].split('|').nth(field(letter.into()) as usize).unwrap_or("?").into(),
+        _ => other(part),
+    };
+    syntax.split(['{', '}']).enumerate().map(part).collect()
+}

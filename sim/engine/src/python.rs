@@ -11,11 +11,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::custom::{Formula, Instruction};
-use crate::error::Error;
-use crate::{arm, elf, simulate};
+use crate::error::{Error, Fault};
+use crate::simulate::Architecture;
+use crate::{arm, avr, elf, simulate};
 
 create_exception!(_engine, BadInput, PyException, "The program or the job cannot be run at all.");
 create_exception!(_engine, GuestFault, PyException, "The guest cannot go on.");
+create_exception!(_engine, TooLarge, BadInput, "The program does not fit the chip.");
+create_exception!(_engine, StackInData, GuestFault, "The stack does not fit the chip.");
 
 /// How often a run takes the interpreter's lock to look for Ctrl-C.
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
@@ -24,6 +27,8 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> PyErr {
         match error {
             Error::Input(_) => BadInput::new_err(error.to_string()),
+            Error::TooLarge(_) => TooLarge::new_err(error.to_string()),
+            Error::Guest { fault: Fault::StackInData { .. }, .. } => StackInData::new_err(error.to_string()),
             Error::Guest { .. } => GuestFault::new_err(error.to_string()),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
@@ -32,6 +37,10 @@ impl From<Error> for PyErr {
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
     serde_json::from_str(json).map_err(|error| Error::Input(format!("the engine was given invalid data: {error}")))
+}
+
+fn named<T: DeserializeOwned>(name: &str) -> Result<T, Error> {
+    parse(&json(&name))
 }
 
 fn json(value: &impl Serialize) -> String {
@@ -69,6 +78,12 @@ impl Program {
         json(&self.0)
     }
 
+    /// Fails as a run would if the program is not for this chip, or is too large for it.
+    fn check_fit(&self, architecture: &str, chip: &str) -> PyResult<()> {
+        avr::Cpu::load(&self.0, named(architecture)?, &parse(chip)?, &[])?;
+        Ok(())
+    }
+
     fn simulate(&self, py: Python, job: &str, stop: &Stop) -> PyResult<String> {
         py.detach(|| {
             let mut polled = Instant::now();
@@ -82,16 +97,18 @@ impl Program {
         })
     }
 
-    /// Address, encoding and text of each instruction from `start` up to `end`.
-    fn disassemble(&self, custom: &str, start: u32, end: u32) -> PyResult<Vec<(u32, String, String)>> {
-        let custom: Vec<Instruction> = parse(custom)?;
+    /// Address, encoding and text of each instruction.
+    fn disassemble(&self, architecture: &str, custom: &str) -> PyResult<Vec<(u32, String, String)>> {
+        let (architecture, custom): (Architecture, Vec<Instruction>) = (named(architecture)?, parse(custom)?);
         let mut lines = Vec::new();
         for segment in self.0.segments.iter().filter(|segment| segment.executable) {
-            for (address, bytes) in (segment.start..).step_by(4).zip(segment.bytes.as_chunks().0) {
-                if (start..end).contains(&address) {
-                    let word = u32::from_le_bytes(*bytes);
-                    lines.push((address, format!("{word:08x}"), arm::disassemble(word, address, &custom)));
-                }
+            let mut at = 0;
+            while at < segment.bytes.len() {
+                let bytes = std::array::from_fn(|ahead| segment.bytes.get(at + ahead).copied().unwrap_or(0));
+                let address = segment.start + at as u32;
+                let (length, word, text) = architecture.disassemble(bytes, address, &custom);
+                lines.push((address, format!("{word:0digits$x}", digits = 2 * length as usize), text));
+                at += length as usize;
             }
         }
         Ok(lines)
@@ -101,8 +118,7 @@ impl Program {
 /// The timing classes of an architecture, in the order in which a core lists them.
 #[pyfunction]
 fn classes(architecture: &str) -> PyResult<Vec<&'static str>> {
-    parse::<arm::Architecture>(&json(&architecture))?;
-    Ok(arm::CLASS_NAMES.to_vec())
+    Ok(named::<Architecture>(architecture)?.classes().to_vec())
 }
 
 /// A formula's outputs for each row of inputs.
@@ -124,13 +140,28 @@ fn arm_disassemble(word: u32, address: u32) -> String {
     arm::disassemble(word, address, &[])
 }
 
+/// Pattern and syntax of each row of the AVR decoding table.
+#[pyfunction]
+fn avr_forms() -> Vec<(&'static str, &'static str)> {
+    avr::FORMS.iter().map(|(_, form)| (form.pattern.0, form.syntax)).collect()
+}
+
+/// The first word is in the upper half.
+#[pyfunction]
+fn avr_disassemble(words: u32) -> String {
+    avr::disassemble(words, 0, &[])
+}
+
 #[pyfunction]
 fn arm_step(architecture: &str, words: Vec<u32>, state: &str) -> PyResult<String> {
-    Ok(json(&arm::step::step(parse(&json(&architecture))?, &words, &parse(state)?)?.0))
+    Ok(json(&arm::step::step(named(architecture)?, &words, &parse(state)?)?.0))
 }
 
 #[pymodule]
 mod _engine {
     #[pymodule_export]
-    use super::{BadInput, GuestFault, Program, Stop, arm_disassemble, arm_forms, arm_step, classes, evaluate};
+    use super::{
+        BadInput, GuestFault, Program, StackInData, Stop, TooLarge, arm_disassemble, arm_forms, arm_step,
+        avr_disassemble, avr_forms, classes, evaluate,
+    };
 }

@@ -2,21 +2,52 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::arm::{self, Architecture};
 use crate::custom::Instruction;
 use crate::elf::Program;
 use crate::error::{Error, Fault};
-use crate::isa::Machine;
+use crate::isa::{Footprint, Machine};
 use crate::memory::Address;
 use crate::regions::{RegionCounts, Regions};
 use crate::timing::{Core, Replay, Timing};
 use crate::trace::Batch;
 use crate::tracer::Tracer;
+use crate::{arm, avr};
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+pub enum Architecture {
+    Arm(arm::Architecture),
+    Avr(avr::Architecture),
+}
+
+impl Architecture {
+    /// Its timing classes, in the order in which a core lists them.
+    pub fn classes(self) -> &'static [&'static str] {
+        match self {
+            Architecture::Arm(_) => arm::CLASS_NAMES,
+            Architecture::Avr(_) => avr::CLASS_NAMES,
+        }
+    }
+
+    /// The length, the encoding and the text of the instruction that these bytes start with.
+    pub fn disassemble(self, bytes: [u8; 4], address: Address, custom: &[Instruction]) -> (u32, u32, String) {
+        let word = u32::from_le_bytes(bytes);
+        match self {
+            Architecture::Arm(_) => (4, word, arm::disassemble(word, address, custom)),
+            Architecture::Avr(_) => {
+                let words = word.rotate_left(16);
+                let length = avr::length(words, custom);
+                (length, words >> (32 - 8 * length), avr::disassemble(words, address, custom))
+            }
+        }
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
     pub architecture: Architecture,
+    pub chip: Option<avr::Chip>,
     pub custom: Vec<Instruction>,
     pub cores: Vec<Core>,
     /// Bytes to put into guest memory before the run.
@@ -42,19 +73,25 @@ pub struct Outcome {
     pub class_counts: Vec<u64>,
     pub custom_counts: Vec<u64>,
     pub regions: Vec<RegionCounts>,
+    pub footprint: Option<Footprint>,
+    pub warnings: Vec<String>,
     /// One for each of the job's cores.
     pub timings: Vec<Timing>,
 }
 
 /// `interrupted` is asked after each batch whether to give up.
 pub fn simulate(program: &Program, job: &Job, interrupted: &mut dyn FnMut() -> bool) -> Result<Outcome, Error> {
-    let machine = arm::Cpu::load(program, job.architecture, &job.custom)?;
-    run(machine, arm::CLASS_NAMES, program, job, interrupted)
+    match (job.architecture, &job.chip) {
+        (Architecture::Arm(arm), _) => run(arm::Cpu::load(program, arm, &job.custom)?, program, job, interrupted),
+        (Architecture::Avr(avr), Some(chip)) => {
+            run(avr::Cpu::load(program, avr, chip, &job.custom)?, program, job, interrupted)
+        }
+        (Architecture::Avr(_), None) => Err(Error::Input("the engine was given no chip".into())),
+    }
 }
 
 fn run<M: Machine>(
     mut machine: M,
-    classes: &[&str],
     program: &Program,
     job: &Job,
     interrupted: &mut dyn FnMut() -> bool,
@@ -63,7 +100,7 @@ fn run<M: Machine>(
     for (address, bytes) in &job.inputs {
         machine.world().memory.place(*address, bytes).map_err(bad_input)?;
     }
-    let classes = classes.len() + job.custom.len();
+    let classes = job.architecture.classes().len() + job.custom.len();
     let mut replay = Replay::new(&job.cores, classes, job.regions.len(), job.memo_bytes).map_err(Error::Input)?;
     let mut tracer = Tracer::new(machine, Regions::new(&job.regions, job.measured), job.max_instructions);
     let edges = tracer.start(program.entry).map_err(|stop| locate(stop, &tracer.machine, program))?;
@@ -84,6 +121,7 @@ fn run<M: Machine>(
         instructions += runs * u64::from(block.instructions);
         block.uops.iter().for_each(|uop| class_counts[uop.class as usize] += runs);
     }
+    let (footprint, warnings) = (tracer.machine.footprint(), tracer.machine.warnings());
     let world = tracer.machine.world();
     let outputs = job.outputs.iter().map(|&(address, count)| world.memory.bytes(address, count).map_err(bad_input));
     Ok(Outcome {
@@ -93,6 +131,8 @@ fn run<M: Machine>(
         outputs: outputs.collect::<Result<_, _>>()?,
         instructions,
         class_counts,
+        footprint,
+        warnings,
         custom_counts: tracer.measured_custom,
         regions: tracer.regions.counts(),
         timings: replay.finish(),

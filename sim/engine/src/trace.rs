@@ -102,6 +102,8 @@ pub enum Flow {
     Next,
     /// On to the next instruction, unless it ends the program.
     System,
+    /// The program ends before it, so it is neither counted nor timed.
+    Halt,
     Jump,
     Call,
     IndirectJump,
@@ -111,7 +113,7 @@ pub enum Flow {
 
 impl Flow {
     pub fn is_branch(self) -> bool {
-        !matches!(self, Flow::Next | Flow::System)
+        !matches!(self, Flow::Next | Flow::System | Flow::Halt)
     }
 
     pub fn is_call(self) -> bool {
@@ -176,3 +178,20 @@ pub struct Batch {
     pub addresses: Vec<Address>,
     pub edges: Vec<Edge>,
 }
+
+/// Defines an instruction set's `Class`, and the names that a core file knows them by.
+macro_rules! classes {
+    ($($(#[$doc:meta])* $class:ident $name:literal,)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Class { $($(#[$doc])* $class,)* }
+
+        pub const CLASS_NAMES: &[&str] = &[$($name,)*];
+
+        impl From<Class> for u16 {
+            fn from(class: Class) -> u16 {
+                class as u16
+            }
+        }
+    };
+}
+pub(crate) use classes;

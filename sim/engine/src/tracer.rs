@@ -15,6 +15,7 @@ const BATCH_RECORDS: usize = 8192;
 struct Code<Op> {
     ops: Vec<Op>,
     starts_region: bool,
+    halts: bool,
     /// How often it ran in the measured part.
     runs: u64,
     /// The block that followed last time, when not taken and when taken.
@@ -86,10 +87,8 @@ impl<M: Machine> Tracer<M> {
         }
 
         let edges = batch.edges.len();
-        let ended = block.flow == Flow::System && self.machine.world().exit_code.is_some();
-        if ended {
-            self.regions.close_from(0, self.instructions, &mut batch.edges);
-        } else {
+        let mut ended = !block.flow.is_branch() && self.machine.world().exit_code.is_some();
+        if !ended {
             let taken = block.taken(record.failed);
             if taken {
                 if block.flow == Flow::Jump && block.instructions == 1 && record.next == block.start {
@@ -98,9 +97,16 @@ impl<M: Machine> Tracer<M> {
                 self.regions.follow(block.flow, block.end, record.next, self.instructions, &mut batch.edges);
             }
             self.current = self.successor(id, taken, record.next)?;
-            if self.code[self.current as usize].starts_region {
+            let next = &self.code[self.current as usize];
+            ended = next.halts;
+            if ended {
+                self.machine.execute(&next.ops, Flow::Halt, &mut Record::default())?;
+            } else if next.starts_region {
                 self.regions.arrive(record.next, self.instructions, &mut batch.edges);
             }
+        }
+        if ended {
+            self.regions.close_from(0, self.instructions, &mut batch.edges);
         }
         if let Some(edge) = batch.edges[edges..].last_mut() {
             edge.last = true;
@@ -148,6 +154,7 @@ impl<M: Machine> Tracer<M> {
         let mut ops = Vec::new();
         loop {
             let decoded = match self.machine.decode(block.end) {
+                Ok(decoded) if decoded.flow == Flow::Halt && !ops.is_empty() => break,
                 Ok(decoded) => decoded,
                 Err(fault) if ops.is_empty() => return Err(fault),
                 // It is a fault only if control gets there.
@@ -167,8 +174,15 @@ impl<M: Machine> Tracer<M> {
         block.instructions = ops.len() as u32;
         self.machine.world().memory.protect_code(start, block.end.wrapping_sub(start));
         let id = self.blocks.len() as u32;
+        let halts = block.flow == Flow::Halt;
         self.blocks.push(block);
-        self.code.push(Code { ops, starts_region: self.regions.starts_at(start), runs: 0, successors: [None; 2] });
+        self.code.push(Code {
+            ops,
+            starts_region: self.regions.starts_at(start),
+            halts,
+            runs: 0,
+            successors: [None; 2],
+        });
         self.by_address.insert(start, id);
         Ok(id)
     }

@@ -5,6 +5,17 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
+class Chip:
+    """The memories of a microcontroller, in bytes."""
+
+    flash: int
+    ram_start: int
+    ram: int
+    uarts: tuple[tuple[int, int], ...]
+    """The addresses of each UART's status register and data register."""
+
+
+@dataclass(frozen=True)
 class Architecture:
     name: str
     family: str
@@ -13,11 +24,13 @@ class Architecture:
     byte_order: Literal["little", "big"]
     elf_machine: str
     compiler_flags: tuple[str, ...]
-    instruction_bits: int
+    instruction_bits: tuple[int, ...]
     alignment_bits: int
     register_bits: int
     free_opcodes: tuple[str, ...]
     """Where custom instructions go, in order of preference. An `x` is a free bit."""
+    chip: Chip | None = None
+    """Filled in from the core's file."""
 
 
 _ARMV5TE = Architecture(
@@ -27,7 +40,7 @@ _ARMV5TE = Architecture(
     byte_order="little",
     elf_machine="ARM",
     compiler_flags=("--target=arm-none-eabi", "-march=armv5te", "-marm", "-mfloat-abi=soft"),
-    instruction_bits=32,
+    instruction_bits=(32,),
     alignment_bits=2,
     register_bits=4,
     # Coprocessors 4 to 7, which no chip of ours has; the unconditional coprocessor space; the space that ARMv7 later
@@ -43,4 +56,33 @@ _ARMV6 = replace(
     _ARMV5TE, name="armv6", compiler_flags=("--target=arm-none-eabi", "-march=armv6", "-marm", "-mfloat-abi=soft")
 )
 
-ARCHITECTURES = {architecture.name: architecture for architecture in (_ARMV5TE, _ARMV6)}
+_AVR5 = Architecture(
+    name="avr5",
+    family="avr",
+    word=8,
+    byte_order="little",
+    elf_machine="AVR",
+    compiler_flags=("--target=avr", "-mmcu=atmega328p", "-Wno-avr-rtlib-linking-quirks"),
+    instruction_bits=(16, 32),
+    alignment_bits=1,
+    register_bits=5,
+    # No megaAVR uses 0x0001 to 0x00ff, or the second of these, which holds just one instruction with two registers.
+    free_opcodes=(
+        "0000 0000 1xxx xxxx",
+        "1111 1xxx xxxx 1xxx",
+        "0000 0000 0001 xxxx xxxx xxxx xxxx xxxx",
+        "0000 0000 001x xxxx xxxx xxxx xxxx xxxx",
+        "0000 0000 01xx xxxx xxxx xxxx xxxx xxxx",
+        "0000 0000 1xxx xxxx xxxx xxxx xxxx xxxx",
+        "1111 1xxx xxxx 1xxx xxxx xxxx xxxx xxxx",
+    ),
+)
+
+
+def _avr(name: str, compiled_as: str) -> Architecture:
+    flags = tuple(flag.replace("atmega328p", compiled_as) for flag in _AVR5.compiler_flags)
+    return replace(_AVR5, name=name, compiler_flags=flags)
+
+
+_ALL = (_ARMV5TE, _ARMV6, _AVR5, _avr("avr51", "atmega128"), _avr("avr6", "atmega2560"))
+ARCHITECTURES = {architecture.name: architecture for architecture in _ALL}

@@ -20,6 +20,14 @@ class UnsuitableError(InputError):
     """Valid choices that make no sense together. A sweep skips such a point."""
 
 
+class TooLargeError(UnsuitableError):
+    """The program does not fit the chip."""
+
+
+class StackOverflowError(TooLargeError):
+    exit_status = 1
+
+
 class RunError(IsalabError):
     """The guest faulted, reached a limit or gave a wrong answer."""
 

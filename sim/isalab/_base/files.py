@@ -31,11 +31,11 @@ def as_list(value: Any) -> list[Any]:
 ONE_OR_MORE = BeforeValidator(as_list)
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Nested tables as dotted keys, so that a key means the same with and without quotes."""
     for key, value in table.items():
         if isinstance(value, dict) and value:
-            yield from flatten(value, f"{prefix}{key}.")
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
@@ -116,6 +116,15 @@ class Document:
 
     def error(self, key: str, cause: str, inner_line: int | None = None) -> InputError:
         return InputError(f"{self.where(key, inner_line)}: {cause}")
+
+    def flat(self, table: str = "") -> dict[str, Any]:
+        """A table's values under dotted keys."""
+        found: dict[str, Any] = {}
+        for key, value in _flatten(self.data.get(table, {}) if table else self.data):
+            if key in found:
+                raise self.error(f"{table}.{key}".lstrip("."), "is given twice")
+            found[key] = value
+        return found
 
     def parse(self, schema: type[S]) -> S:
         try:

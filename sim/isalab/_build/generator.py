@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import jinja2
 
-from isalab._base.errors import UnsuitableError
+from isalab._base.errors import TooLargeError, UnsuitableError
 from isalab._base.library import WORKLOADS
 from isalab._build.machine import Machine
 from isalab._codegen import emit
@@ -24,6 +24,10 @@ def _unsuitable(reason: str) -> NoReturn:
     raise UnsuitableError(reason)
 
 
+def _too_large(reason: str) -> NoReturn:
+    raise TooLargeError(reason)
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -34,9 +38,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.globals.update(unsuitable=_unsuitable, min=min, max=max)
+    environment.globals.update(unsuitable=_unsuitable, too_large=_too_large, min=min, max=max)
     environment.filters["hex"] = hex
-    environment.filters["unrolled"] = jinja2.pass_context(lambda context, text: context["unroller"](text))
+    environment.filters["unrolled"] = jinja2.pass_context(lambda context, text, factor=1: context["unroller"](text, factor))
     return environment
 
 
@@ -55,8 +59,7 @@ def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
     """`<isalab.h>`, or the part of it for some instructions."""
     architecture = machine.extensions.architecture
     instructions = [i for i in machine.extensions.instructions if names is None or i.name in names]
-    template = f"runtime/{architecture.family}/isalab.h.j2"
-    return render(template, instructions=instructions, encodings=machine.extensions.encodings, W=architecture.word)
+    return render("runtime/isalab.h.j2", family=architecture.family, instructions=instructions, encodings=machine.extensions.encodings, W=architecture.word)
 
 
 def note(machine: Machine) -> dict[str, str]:
@@ -78,6 +81,8 @@ class Generator:
         self.machine = machine
         self.word = word
         self.context = {**context, "W": word, "use": self.use, "words": self._words, "literal": self._literal}
+        architecture = machine.extensions.architecture
+        self.context |= {"chip": architecture.chip, "registers": emit.SELECTORS[architecture.family].REGISTERS}
         self.units: dict[str, str] = {}
         self._interfaces: dict[object, str] = {}
 
@@ -124,9 +129,10 @@ class _Unit:
     def _served(self, operation: str) -> bool:
         return self.generator.machine.kernels.server(operation) is not None
 
-    def _unroll(self, text: str) -> str:
+    def _unroll(self, text: str, factor: int) -> str:
+        """`factor` is for text that takes that many statements for a word operation."""
         p = self.generator.context["p"]
-        return _unrolled(text, p.unroll, self.machine if p.style == "assembly" else None)
+        return _unrolled(text, p.unroll * factor if p.unroll > 1 else 1, self.machine if p.style == "assembly" else None)
 
     def words_header(self) -> str:
         return self.render(_environment().get_template("kernels/words.h.j2"))
@@ -145,7 +151,7 @@ class _Unit:
                 if name in operations() and name not in defined:
                     body = self._body(operations()[name])
                     define(other for other in _CALL.findall(body) if other != name)
-                    state = ACCUMULATOR if operations()[name].accumulates else ()
+                    state = ACCUMULATOR if operations()[name].accumulator else ()
                     defined[name] = render("kernels/operation.h.j2", operation=operations()[name], state=state, body=body)
 
         define(called)

@@ -19,7 +19,7 @@ class Machine:
 
     @staticmethod
     def of(core: Core, extensions: Extensions) -> "Machine":
-        classes = resolve.classes(core, extensions.instructions)
+        classes = resolve.classes(core, extensions)
         pipeline = Pipeline(classes, core["pipeline.width"], core["pipeline.shift_penalty"])
         return Machine(extensions, Kernels.of(extensions.instructions), pipeline)
 

@@ -97,6 +97,14 @@ def compile_file(path: Path, headers: Mapping[str, str], architecture: Architect
         return (folder / "unit.o").read_bytes(), warnings
 
 
+def _chip_symbols(architecture: Architecture) -> list[str]:
+    if (chip := architecture.chip) is None:
+        return []
+    symbols = {"ram_start": chip.ram_start, "ram_end": chip.ram_start + chip.ram - 1}
+    symbols |= {"uart_status": chip.uarts[0][0], "uart_data": chip.uarts[0][1]}
+    return [f"--defsym=__{name}={value}" for name, value in symbols.items()]
+
+
 def link(objects: Mapping[str, bytes], architecture: Architecture, what: str) -> bytes:
     """With the start-up code and the library, of which only what is called stays."""
     files = {f"{name}.o": data for name, data in objects.items()}
@@ -104,5 +112,5 @@ def link(objects: Mapping[str, bytes], architecture: Architecture, what: str) ->
         files[f"runtime-{source.stem}.o"] = compile_text(source.name, source.read_text(), architecture)
     with _scratch(files) as folder:
         script = RUNTIME / architecture.family / "link.ld"
-        _run("ld.lld", [*_LINK_FLAGS, "-T", script, *files, "-o", "program"], folder, what)
+        _run("ld.lld", [*_LINK_FLAGS, *_chip_symbols(architecture), "-T", script, *files, "-o", "program"], folder, what)
         return (folder / "program").read_bytes()

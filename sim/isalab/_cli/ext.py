@@ -35,11 +35,14 @@ def new(
     Example:
       isalab ext new my_op
     """
+    from isalab._base.library import INSTRUCTIONS
     from isalab._ext import definition
 
     path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
     text = Path(definition.__file__).with_name("new.toml").read_text()
     text = text.replace("NAME.toml", path.name).replace("NAME", definition.name_of(path))
+    if definition.name_of(path).lower() in INSTRUCTIONS.names():
+        raise InputError(f"{path}: the library has an instruction of that name, which `--ext {path.stem}` would take")
     if path.exists():
         raise InputError(f"{path}: exists already, and was left as it is")
     write(path, text)
@@ -70,8 +73,8 @@ def _check_one(reference: str, sets: "list[list[Definition]]", cores: list[str])
             continue
         parts = ["the engine", "the intrinsic", "the C version", *(f"the {name} binding" for name in bound)]
         print(f"  {core.name}: {', '.join(parts[:-1])} and {parts[-1]} agree in {cases:,} cases", flush=True)
-        if unchecked := [name for name in definition.file.kernels if name not in bound]:
-            print(f"  {core.name}: {', '.join(unchecked)} not checked: that takes the whole accumulator set")
+        if definition.file.kernels and not bound:
+            print(f"  {core.name}: its bindings are not checked: that takes the whole accumulator set")
 
 
 @app.command()

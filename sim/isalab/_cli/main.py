@@ -1,5 +1,6 @@
 """The `isalab` command. Each command imports what it needs when it runs, so that a small run starts at once."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -35,6 +36,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="isalab")
     except IsalabError as error:

@@ -48,7 +48,7 @@ def run(
 
     parsed, unswept, definitions = parse_target(target), Core.read(core), read_all(ext or [])
     chosen = unswept.overridden(parse_assignments(settings or []))
-    warn(resolve.idle_units(chosen, definitions))
+    warn(resolve.idle_settings(chosen, definitions))
     options = Options.of(max_instructions, no_memo, region or [])
     result = prepare(target, parsed, unswept, definitions, options).measure([chosen], options)[0]
     if as_json:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from isalab._codegen.inline import statement, variables
 from isalab._codegen.select import Carried, NoAssemblyError, Register, Selector, Value
 from isalab._codegen.statements import Binary, Element, Expression
-from isalab._codegen.steps import Step
+from isalab._codegen.steps import Step, allocate
 
 _MNEMONICS = {"+": "add", "-": "sub", "&": "and", "|": "orr", "^": "eor", "<<": "lsl", ">>": "lsr"}
 _ONES = 0xFFFF_FFFF
@@ -27,7 +28,7 @@ def _is_shift(expression: Expression) -> bool:
 
 
 class Arm(Selector):
-    REGISTERS = 14
+    REGISTERS = 12
     MOVE = "mov {0}, {1}"
 
     def constant(self, value: int) -> Register:
@@ -40,10 +41,22 @@ class Arm(Selector):
             )[0]
         return result
 
-    def access(self, element: Element, pointer: Register, stored: Register | None) -> Step:
+    def registers(self, in_loop: bool) -> int:
+        """Pointers are among them. Inside a loop, one is left for the counter."""
+        return self.REGISTERS + 2 - in_loop
+
+    def write(self, steps: Sequence[Step]) -> list[str]:
+        places = allocate(steps, self.block)
+        operands = {register: f"%[v{place}]" for register, place in places.items()}
+        lines = [step.text.format(*(operands[register] for register in step.outputs + step.inputs)) for step in steps]
+        return statement(lines, steps, variables(steps, self.block, places), ["cc"])
+
+    def access(self, element: Element, pointer: Register, stored: list[Register]) -> list[Register]:
         if abs(offset := 4 * element.index.constant) > 4095:
             raise NoAssemblyError
-        return Step(f"{'str' if stored else 'ldr'} {{0}}, [{{1}}, #{offset}]", "store" if stored else "load")
+        mnemonic, timing = ("str", "store") if stored else ("ldr", "load")
+        step = Step(f"{mnemonic} {{0}}, [{{1}}, #{offset}]", timing, element=element, floats=not stored)
+        return self.emit(step, *stored, pointer, outputs=int(not stored))
 
     def _alu(self, mnemonic: str, x: Value, y: Value, reads: bool = False, sets: bool = False) -> Register:
         if isinstance(y, int) and _is_immediate(y):
@@ -127,6 +140,9 @@ class Arm(Selector):
                 return self._add(a, b, *(carry or [0]))
             case "difference", [a, b, borrow]:
                 return self._subtract(a, b, borrow)
+            case "rotate_right", [a, carry]:
+                self.flag_from(carry)
+                return self.emit(Step("rrxs {0}, {1}", "alu_shift"), a, reads=True, sets=True)[0], self.carry_out()
             case "absorb", [x, carry]:
                 return [self._absorb(x, carry)]
             case "low_product", [a, b]:

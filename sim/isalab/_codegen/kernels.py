@@ -10,6 +10,7 @@ from isalab._base.errors import unknown
 from isalab._base.library import WORKLOADS
 from isalab._ext.definition import Instruction
 
+ACCUMULATORS = ("integer", "binary")
 _INTRINSIC = re.compile(r"\bext_(\w+)(?=\s*\()")
 
 
@@ -22,7 +23,7 @@ class Operation:
     inputs: list[str] = field(default_factory=list)
     means: str = ""
     bits: list[str] = field(default_factory=list)
-    accumulates: bool = False
+    accumulator: str = ""
     primitive: str = ""
     plain: str | None = None
     double: str | None = None
@@ -50,7 +51,7 @@ class Binding:
         whole = re.fullmatch(rf"\s*ext_{self.instruction.name}\s*\(([\w\s,&]*)\)\s*;?\s*", self.text)
         if whole is None:
             return None
-        arguments = re.findall(r"&?\w+", re.sub(r"&\s+", "&", whole[1]))
+        arguments = [re.sub(r"^&\s+", "&", part.strip()) for part in whole[1].split(",")] if whole[1].strip() else []
         outputs, inputs = self.instruction.parameters
         targets = [argument[1:] for argument in arguments[: len(outputs)] if argument.startswith("&")]
         sources: list[str | int] = []
@@ -106,10 +107,12 @@ class Kernels:
             for name, offered in offers.items()
             if len(offered) > 1
         ]
-        group = [name for name, operation in operations().items() if operation.accumulates]
-        if 0 < len(missing := [name for name in group if name not in offers]) < len(group):
-            notes.append(f"the accumulator stays in software, since nothing serves {', '.join(missing)}")
-            offers = {name: offered for name, offered in offers.items() if name not in group}
+        for group in ([name for name, o in operations().items() if o.accumulator == kind] for kind in ACCUMULATORS):
+            if missing := [name for name in group if name not in offers]:
+                # Only a product is worth a word: an instruction that clears or shifts serves both accumulators.
+                if any(len(operations()[name].inputs) == 2 and name in offers for name in group):
+                    notes.append(f"the accumulator stays in software, since nothing serves {', '.join(missing)}")
+                offers = {name: offered for name, offered in offers.items() if name not in group}
         built_from: dict[str, str] = {}
         while found := {
             name: source

@@ -29,7 +29,8 @@ def _may_be_same(one: Element, other: Element) -> bool:
 
 def _keep_elements(steps: Sequence[Step], kept: Collection[int], registers: int) -> list[Step]:
     """Drops a load where a register can hold the element since its last access. The shortest waits go first."""
-    fixed = {*kept, *(step.inputs[position] for step in steps for _, position in step.ties)}
+    overwritten = {step.inputs[position] for step in steps for _, position in step.ties}
+    floating = {register for step in steps if step.floats for register in step.inputs}
     held: dict[Element, tuple[int, int]] = {}
     chances = []
     for at, step in enumerate(steps):
@@ -38,9 +39,11 @@ def _keep_elements(steps: Sequence[Step], kept: Collection[int], registers: int)
         register = step.outputs[0] if step.loads else step.inputs[0]
         if step.stores:
             held = {e: last for e, last in held.items() if at - last[0] < _REACH and not _may_be_same(e, step.element)}
-        elif step.element in held and register not in fixed and at - held[step.element][0] < _REACH:
+        elif step.element in held and register not in kept and at - held[step.element][0] < _REACH:
             chances.append((at - held[step.element][0], at, held[step.element][1], register))
-        if register not in fixed:
+        if register in overwritten and step.loads and register not in floating:
+            held.pop(step.element, None)
+        elif register >= 0 and register not in kept and register not in overwritten:
             held[step.element] = (at, register)
 
     counts, last = pressure(steps, kept), last_uses(steps, kept)
@@ -53,10 +56,15 @@ def _keep_elements(steps: Sequence[Step], kept: Collection[int], registers: int)
 
     for _, at, earlier, register in sorted(chances):
         earlier = find(earlier)
-        if max(counts[last[earlier] : at], default=0) < registers:
+        # A register that is going to be overwritten must by then have had all its other uses.
+        if register in overwritten and (last[earlier] > at or earlier in floating or register in floating):
+            continue
+        if earlier not in overwritten and max(counts[last[earlier] : at], default=0) < registers:
             counts[last[earlier] : at] = [count + 1 for count in counts[last[earlier] : at]]
             same[register] = earlier
             last[earlier] = max(last[earlier], last[register])
+            overwritten |= {earlier} if register in overwritten else set()
+            floating |= {earlier} if register in floating else set()
     steps = [step for step in steps if not (step.loads and step.outputs[0] in same)]
     return _without_dead_stores(
         [replace(s, inputs=tuple(map(find, s.inputs))) if same.keys() & s.inputs else s for s in steps]

@@ -41,6 +41,7 @@ _recipe = functools.cache(statements.parse)
 
 class Selector(ABC):
     REGISTERS: ClassVar[int]
+    """How many words it can hold at once, beside two pointers."""
     MOVE: ClassVar[str]
 
     def __init__(self, architecture: Architecture, kernels: Kernels) -> None:
@@ -54,7 +55,8 @@ class Selector(ABC):
     def constant(self, value: int) -> Register: ...
 
     @abstractmethod
-    def access(self, element: Element, pointer: Register, stored: Register | None) -> Step: ...
+    def access(self, element: Element, pointer: Register, stored: list[Register]) -> list[Register]:
+        """Stores the register, if there is one, and otherwise loads."""
 
     @abstractmethod
     def binary(self, expression: Binary, scope: dict[str, Value]) -> Value: ...
@@ -69,6 +71,17 @@ class Selector(ABC):
 
     @abstractmethod
     def carry_out(self) -> Carried: ...
+
+    @abstractmethod
+    def registers(self, in_loop: bool) -> int:
+        """How many the block that was selected may allocate."""
+
+    @abstractmethod
+    def write(self, steps: Sequence[Step]) -> list[str]:
+        """The block, with its steps in this order, as C."""
+
+    def point_at(self, name: str, table: Register, index: Value, stride: int) -> None:
+        raise NoAssemblyError
 
     def emit(
         self, step: Step, *inputs: Value, outputs: int = 1, reads: bool = False, sets: bool = False
@@ -100,11 +113,7 @@ class Selector(ABC):
         moved = f" + ({Index(0, element.index.variables)})" if element.index.variables else ""
         pointer = self._input(element.array + moved)
         self.block.pointers.add(pointer.number)
-        sources = [] if stored is None else [self.in_register(stored)]
-        step = replace(
-            self.access(element, pointer, sources[0] if sources else None), element=element, floats=stored is None
-        )
-        return self.emit(step, *sources, pointer, outputs=int(stored is None))
+        return self.access(element, pointer, [] if stored is None else [self.in_register(stored)])
 
     def value(self, expression: Expression, scope: dict[str, Value]) -> Value:
         match expression:
@@ -128,6 +137,11 @@ class Selector(ABC):
     def _statement(self, statement: Statement, scope: dict[str, Value]) -> None:
         if statement.operation == "=":
             self._assign(statement.arguments[0], self.value(statement.arguments[1], scope), scope)
+            return
+        if statement.operation == "point_at":
+            name, table, index, stride = statement.arguments
+            self.block.pointers.add(self._input(str(table)).number)
+            self.point_at(str(name), self._input(str(table)), self.value(index, scope), int(str(stride)))
             return
         operation = operations()[statement.operation]
         arguments = dict(zip(operation.parameters, statement.arguments, strict=True))

@@ -4,6 +4,7 @@
     for (int j = FROM; j < TO; j++) {     bounds may use + - * /, min and max
     t[i + j] = (x << 3) ^ a[j];           also ^= &= |= += -=; indices are linear in the loop variables
     mul(lo, hi, a[j], x);                 a kernel operation
+    point_at(row, table, u, 21);          row = table + u * 21
 
 Arrays with different names may overlap only if no element is read after it was written under the other name.
 Statements of this kind are also Python, so `ast` parses them.

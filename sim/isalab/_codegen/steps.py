@@ -1,4 +1,7 @@
-"""Machine instructions over an unlimited number of registers, each of which is written once."""
+"""Machine instructions over an unlimited number of registers, each of which is written once.
+
+A negative number is a particular register of the instruction set, which is not allocated.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -28,6 +31,10 @@ class Step:
     """The values of the carry flag are numbered along with the registers."""
     element: Element | None = None
     """What it loads, or, with no output, stores."""
+    pointer: int | None = None
+    """The element's pointer, where pointers are not among the registers that are allocated."""
+    has_immediate: bool = False
+    """On AVR, only half of the registers can take one."""
     has_state: bool = False
     floats: bool = False
     """Whether the scheduler may move it. All other steps keep their order."""
@@ -67,14 +74,18 @@ def without_dead(steps: Sequence[Step], kept: Collection[int]) -> list[Step]:
 
 
 def with_copies(block: Block, move: str) -> list[Step]:
-    """A step may overwrite only a register that nothing else reads."""
+    """A step may overwrite only a register that nothing reads after it, wherever the scheduler puts them."""
     uses = Counter([*block.outputs.values(), *(register for step in block.steps for register in step.inputs)])
+    last = last_uses(block.steps, block.outputs.values())
+    floating = {register for step in block.steps if step.floats for register in step.inputs}
     steps = []
-    for step in block.steps:
+    for at, step in enumerate(block.steps):
         inputs = list(step.inputs)
         for _, position in step.ties:
-            if uses[inputs[position]] > 1:
-                steps.append(Step(move, "alu", (block.register(),), (inputs[position],), floats=True))
+            register = inputs[position]
+            is_last = last[register] == at and register not in floating and len(step.ties) == 1
+            if register < 0 or not (uses[register] == 1 or is_last):
+                steps.append(Step(move, "alu", (block.register(),), (register,), floats=step.floats))
                 inputs[position] = steps[-1].outputs[0]
         steps.append(replace(step, inputs=tuple(inputs)) if step.ties else step)
     return steps
@@ -82,11 +93,11 @@ def with_copies(block: Block, move: str) -> list[Step]:
 
 def pressure(steps: Sequence[Step], kept: Collection[int]) -> list[int]:
     """How many registers are in use during each step."""
-    live, counts = set(kept), []
+    live, counts = {register for register in kept if register >= 0}, []
     for step in reversed(steps):
         during = len(live.union(step.outputs, (step.inputs[position] for position in step.apart)))
         live.difference_update(step.outputs)
-        live.update(step.inputs)
+        live.update(register for register in step.inputs if register >= 0)
         counts.append(max(during, len(live)))
     return counts[::-1]
 
@@ -102,7 +113,7 @@ def allocate(steps: Sequence[Step], block: Block) -> dict[int, int]:
     places = {register: place for place, register in enumerate(r for r in block.inputs.values() if r in last)}
     busy = set(places.values())
     for at, step in enumerate(steps):
-        ending = {places[register] for register in step.inputs if last[register] == at}
+        ending = {places[register] for register in step.inputs if register >= 0 and last[register] == at}
         tied = {step.outputs[output]: places[step.inputs[source]] for output, source in step.ties}
         busy -= ending - set(tied.values()) - {places[step.inputs[position]] for position in step.apart}
         for register in step.outputs:

@@ -2,19 +2,19 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from isalab import _engine
-from isalab._base.architectures import ARCHITECTURES, Architecture
+from isalab._base.architectures import ARCHITECTURES, Architecture, Chip
 from isalab._base.errors import InputError, unknown
-from isalab._base.files import Document, flatten
+from isalab._base.files import Document
 from isalab._base.library import CORES
 from isalab._cores.keys import KEYS, pattern_of
 
 DEFAULT_CORE = "xscale"
-_NOT_SETTABLE = ("summary", "architecture")
+_NOT_SETTABLE = ("summary", "architecture", "chip.")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Setting:
 
 def parse_setting(key: str, value: object, origin: str, overrides: bool = False) -> Setting:
     parser = KEYS.get(pattern_of(key))
-    if parser is None or (overrides and key in _NOT_SETTABLE):
+    if parser is None or (overrides and key.startswith(_NOT_SETTABLE)):
         if parser is not None:
             raise InputError(f"{origin}: only a core file can set this")
         name = key.split(".")[1] if key.count(".") >= 2 else "mul"
@@ -57,7 +57,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Setting]:
 
 def _read_layers(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Setting]:
     document = Document.read(path)
-    own = dict(flatten(document.data))
+    own = document.flat()
     settings = {}
     if "extends" in own:
         parent = own.pop("extends")
@@ -112,7 +112,12 @@ class Core:
 
     @property
     def architecture(self) -> Architecture:
-        return ARCHITECTURES[self["architecture"]]
+        architecture = ARCHITECTURES[self["architecture"]]
+        if architecture.family == "avr":
+            return replace(architecture, chip=Chip(*(self[f"chip.{field.name}"] for field in fields(Chip))))
+        if key := next((key for key in self.settings if key.startswith("chip.")), None):
+            raise self.error(key, "only an AVR core has a chip's memories")
+        return architecture
 
     @property
     def classes(self) -> list[str]:

@@ -77,6 +77,12 @@ def _by_case(value: object) -> list[int]:
     return [_CYCLES(case) for case in cases]
 
 
+def _uarts(value: object) -> tuple[tuple[int, ...], ...]:
+    if not isinstance(value, list) or not value or not all(isinstance(p, list) and len(p) == 2 for p in value):
+        raise _refuse("a list of [status register, data register]", value)
+    return tuple(tuple(map(_number(0x20, 0x1FF), pair)) for pair in value)
+
+
 def _megahertz(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 100_000:
         raise _refuse("a number above 0, up to 100000", value)
@@ -92,6 +98,10 @@ KEYS: dict[str, Parser] = {
     "summary": _TEXT,
     "architecture": _choice(*ARCHITECTURES),
     "clock_mhz": _megahertz,
+    "chip.flash": _size(1 << 10, 256 << 10),
+    "chip.ram_start": _number(0x60, 0x200),
+    "chip.ram": _size(32, 32 << 10),
+    "chip.uarts": _uarts,
     "pipeline.width": _number(1, MAX_WIDTH),
     "pipeline.order": _choice("in-order", "out-of-order", ooo="out-of-order"),
     "pipeline.window": _number(1, MAX_WINDOW, "default"),

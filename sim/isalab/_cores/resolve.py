@@ -1,7 +1,7 @@
 """Turns a core and its custom instructions into the plain numbers that the engine takes."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from isalab._base.errors import InputError, nearest, unknown
@@ -9,6 +9,7 @@ from isalab._base.library import INSTRUCTIONS
 from isalab._cores.core import Core
 from isalab._cores.keys import MAX_UNITS
 from isalab._ext.definition import Definition, Instruction
+from isalab._ext.encoding import Encoding, Extensions
 
 _WINDOW_PER_LANE = 16
 
@@ -46,43 +47,69 @@ def _own_class(core: Core, name: str) -> Class:
     return Class(core[f"classes.{name}.unit"], core.get(f"classes.{name}.failed", 1), tuple(cases))
 
 
-def _custom_class(core: Core, instruction: Instruction) -> Class:
+def _overridden_timing(core: Core, name: str) -> list[str]:
+    """The class's keys that `--set` or a study has set."""
+    keys = (f"classes.{name}.{field.name}" for field in fields(Rule))
+    return [key for key in keys if key in core.settings and core.settings[key].overrides]
+
+
+def _with_unit_settings(core: Core, timing: Class, overridden: bool = False) -> Class:
+    """A class that is `overridden` takes no notice of what a core file sets for its unit."""
+
+    def setting(name: str) -> int | None:
+        key = f"units.{timing.unit}.{name}"
+        value: int | None = core.get(key)
+        return value if value and (core.settings[key].overrides or not overridden) else None
+
+    cases = timing.cases
+    if latency := setting("latency"):
+        cases = (Rule(min(cases[-1].issue, latency), min(cases[-1].interval, latency), latency, latency, latency),)
+    if interval := setting("interval"):
+        cases = tuple(replace(rule, interval=interval) for rule in cases)
+    return replace(timing, cases=cases)
+
+
+def _custom_class(core: Core, instruction: Instruction, encoding: Encoding) -> Class:
     timing = instruction.definition.file.timing
     if timing.latency is None:
         cases = _own_class(core, core[f"units.{timing.unit}.custom_class"]).cases
     else:
         cases = (Rule(1, 1, timing.latency, timing.latency, 1),)
+    cases = tuple(replace(rule, interval=timing.interval or rule.interval) for rule in cases)
+    on_its_unit = _with_unit_settings(core, Class(timing.unit, 1, cases))
+
+    # Register ports and fetch are not the unit's, so no setting of the unit makes them faster.
     reads, writes = (sum(o.kind == "register" for o in side) for side in (instruction.inputs, instruction.outputs))
-    port_cycles = max(1, -(-reads // core["pipeline.read_ports"])) + max(
-        0, (writes - 1) // core["pipeline.write_ports"]
-    )
+    ports = max(1, -(-reads // core["pipeline.read_ports"])) + max(0, (writes - 1) // core["pipeline.write_ports"])
+    fetch = 8 * encoding.bytes // min(core.architecture.instruction_bits) - 1
 
-    def with_ports(rule: Rule) -> Rule:
-        issue = max(rule.issue, port_cycles)
-        interval = max(timing.interval or rule.interval, issue)
-        return Rule(issue, interval, max(rule.result, issue), max(rule.second, issue), 1)
+    def slowed(rule: Rule) -> Rule:
+        issue, result, second = (max(cycles, ports) + fetch for cycles in (rule.issue, rule.result, rule.second))
+        return Rule(issue, max(rule.interval, ports), result, second, 1)
 
-    return Class(timing.unit, 1, tuple(map(with_ports, cases)))
+    return replace(on_its_unit, cases=tuple(map(slowed, on_its_unit.cases)))
 
 
-def _with_unit_settings(core: Core, timing: Class) -> Class:
-    cases = timing.cases
-    if latency := core.get(f"units.{timing.unit}.latency"):
-        cases = (Rule(min(cases[-1].issue, latency), min(cases[-1].interval, latency), latency, latency, latency),)
-    if interval := core.get(f"units.{timing.unit}.interval"):
-        cases = tuple(replace(rule, interval=interval) for rule in cases)
-    return replace(timing, cases=cases)
-
-
-def classes(core: Core, instructions: Sequence[Instruction]) -> dict[str, Class]:
+def classes(core: Core, extensions: Extensions) -> dict[str, Class]:
     """The architecture's classes, then one named `ext_NAME` for each custom instruction."""
-    own = {name: _own_class(core, name) for name in core.classes}
-    custom = {f"ext_{instruction.name}": _custom_class(core, instruction) for instruction in instructions}
-    return {name: _with_unit_settings(core, timing) for name, timing in (own | custom).items()}
+    own = {n: _with_unit_settings(core, _own_class(core, n), bool(_overridden_timing(core, n))) for n in core.classes}
+    return own | {
+        f"ext_{i.name}": _custom_class(core, i, extensions.encodings[i.name]) for i in extensions.instructions
+    }
 
 
-def idle_units(core: Core, definitions: Collection[Definition]) -> list[str]:
-    """A warning for each setting of a unit that nothing runs on. One that looks mistyped is an error."""
+def idle_settings(core: Core, definitions: Collection[Definition]) -> list[str]:
+    """A warning for each setting that can have no effect. One that looks mistyped is an error."""
+    warnings = _idle_units(core, definitions)
+    for name in core.classes:
+        latency = f"units.{core[f'classes.{name}.unit']}.latency"
+        if core.get(latency) and core.settings[latency].overrides:
+            keys = [key for key in _overridden_timing(core, name) if not key.endswith(("issue", "interval"))]
+            warnings += [f"{core.settings[key].origin}: has no effect where {latency} is set" for key in keys]
+    return warnings
+
+
+def _idle_units(core: Core, definitions: Collection[Definition]) -> list[str]:
     used = [*core.units, *(definition.file.timing.unit for definition in definitions)]
     idle = {
         key: key.split(".")[1] for key in core.settings if key.startswith("units.") and key.split(".")[1] not in used
@@ -125,8 +152,8 @@ def _tlb(core: Core, name: str) -> dict[str, Any] | None:
     return {"sets": 1, "ways": entries, "line": page, "replacement": replacement}
 
 
-def _pipeline(core: Core, instructions: Sequence[Instruction]) -> dict[str, Any]:
-    timings = classes(core, instructions).values()
+def _pipeline(core: Core, extensions: Extensions) -> dict[str, Any]:
+    timings = classes(core, extensions).values()
     units = list(dict.fromkeys(timing.unit for timing in timings))
     if len(units) > MAX_UNITS:
         raise InputError(
@@ -181,5 +208,5 @@ def _hierarchy(core: Core) -> dict[str, Any]:
     }
 
 
-def for_engine(core: Core, instructions: Sequence[Instruction]) -> dict[str, Any]:
-    return {"pipeline": _pipeline(core, instructions), "hierarchy": _hierarchy(core)}
+def for_engine(core: Core, extensions: Extensions) -> dict[str, Any]:
+    return {"pipeline": _pipeline(core, extensions), "hierarchy": _hierarchy(core)}

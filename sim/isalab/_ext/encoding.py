@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,19 +12,20 @@ from isalab._base.errors import InputError, unknown
 from isalab._ext.definition import Definition, Instruction, Operand
 
 MAX_INSTRUCTIONS = 200
-MAX_STATES = 32
-# Opcodes are handed out in blocks of at least this many bits, which keeps the search for a free one short.
-_SMALLEST_BLOCK = 12
+MAX_STATES = 24
+# A region is handed out in at most 2^this blocks, which keeps the search for a free one short.
+_MAX_OPCODE_BITS = 12
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The words `w` with `w & mask == bits`."""
+    """The 32-bit words `w` with `w & mask == bits`. An instruction of two bytes is their upper half."""
 
     mask: int
     bits: int
     fields: dict[str, int]
     """The bits that hold each operand, highest first."""
+    bytes: int = 4
 
     def overlaps(self, other: "Encoding") -> bool:
         return (self.bits ^ other.bits) & self.mask & other.mask == 0
@@ -36,23 +37,15 @@ class Encoding:
             yield start, len(run[0]), run.start()
             start += len(run[0])
 
-    def drawn(self, size: int) -> str:
-        """As an instruction's file would give it."""
-        owners = [next((n for n, mask in self.fields.items() if mask >> bit & 1), None) for bit in range(size)]
-        parts: list[str] = []
-        for bit in reversed(range(size)):
-            same = bit + 1 < size and owners[bit + 1] == owners[bit]
-            if owners[bit] is None:
-                parts.append((parts.pop() if same and bit % 4 != 3 else "") + str(self.bits >> bit & 1))
-            else:
-                parts.append(f"{owners[bit]}:{int(parts.pop().split(':')[1]) + 1 if same else 1}")
-        return " ".join(parts)
+
+def _mask(symbols: Sequence[str], *wanted: str) -> int:
+    return sum(1 << 31 - at for at, symbol in enumerate(symbols) if symbol in wanted)
 
 
-def _fixed(pattern: str) -> Encoding:
-    symbols = pattern.replace(" ", "")
-    mask, bits = (int("".join("01"[symbol in wanted] for symbol in symbols), 2) for wanted in ("01", "1"))
-    return Encoding(mask, bits, {})
+def _drawn(symbols: Sequence[str], names: Iterable[str] = ()) -> Encoding:
+    """From a symbol for each bit: 0, 1, or the name of a field."""
+    fields = {name: _mask(symbols, name) for name in names}
+    return Encoding(_mask(symbols, "0", "1"), _mask(symbols, "1"), fields, len(symbols) // 8)
 
 
 def _field_bits(operand: Operand, architecture: Architecture) -> int:
@@ -82,23 +75,22 @@ def _explicit(instruction: Instruction, architecture: Architecture) -> Encoding 
     for name, needed in widths.items():
         if owners.count(name) != needed:
             raise error(f"the field '{name}' needs {needed} bits, and has {owners.count(name)}")
-    if len(owners) != architecture.instruction_bits:
-        raise error(f"the pattern has {len(owners)} bits, not {architecture.instruction_bits}")
-    fixed = _fixed("".join(owner if owner in ("0", "1") else "x" for owner in owners))
-    fields = {name: int("".join("01"[owner == name] for owner in owners), 2) for name in widths}
-    encoding = Encoding(fixed.mask, fixed.bits, fields)
-    if taken := _base_instruction(encoding):
+    if len(owners) not in architecture.instruction_bits:
+        raise error(f"the pattern has {len(owners)} bits, not {' or '.join(map(str, architecture.instruction_bits))}")
+    encoding = _drawn(owners, widths)
+    if taken := _base_instruction(encoding, architecture.family):
         raise error(f"clashes with the core's own `{taken}`")
     return encoding
 
 
-def _base_instruction(encoding: Encoding) -> str | None:
+def _base_instruction(encoding: Encoding, family: str) -> str | None:
     """An instruction of the architecture that shares a word with `encoding`."""
     unconditional = encoding.mask >> 28 == encoding.bits >> 28 == 15
-    for pattern, syntax, _ in _engine.arm_forms():
-        form = _fixed(pattern)
+    for pattern, syntax, *_ in _engine.arm_forms() if family == "arm" else _engine.avr_forms():
+        form = _drawn(pattern.replace(" ", ""))
         if syntax and form.overlaps(encoding) and not (unconditional and pattern.startswith("cccc")):
-            return _engine.arm_disassemble(form.bits | encoding.bits, 0)
+            word = form.bits | encoding.bits
+            return _engine.arm_disassemble(word, 0) if family == "arm" else _engine.avr_disassemble(word)
     return None
 
 
@@ -109,16 +101,17 @@ def _scatter(value: int, positions: Sequence[int]) -> int:
 def _allocate(instruction: Instruction, architecture: Architecture, taken: Sequence[Encoding]) -> Encoding:
     widths = {operand.name: _field_bits(operand, architecture) for operand in instruction.fields}
     needed = sum(widths.values())
-    for region in map(_fixed, architecture.free_opcodes):
-        free = [bit for bit in range(architecture.instruction_bits) if not region.mask >> bit & 1]
-        block = max(needed, _SMALLEST_BLOCK)
+    for pattern in architecture.free_opcodes:
+        region = _drawn(pattern.replace(" ", ""), "x")
+        free = [bit for bit in range(32) if region.fields["x"] >> bit & 1]
+        block = max(needed, len(free) - _MAX_OPCODE_BITS)
         fields, left = {}, needed
         for name, width in widths.items():
             left -= width
             fields[name] = _scatter((1 << width) - 1 << left, free)
-        mask = (1 << architecture.instruction_bits) - 1 - sum(fields.values())
+        mask = region.mask | region.fields["x"] - sum(fields.values())
         for opcode in range(1 << len(free) >> block):
-            encoding = Encoding(mask, region.bits | _scatter(opcode << block, free), fields)
+            encoding = Encoding(mask, region.bits | _scatter(opcode << block, free), fields, region.bytes)
             if not any(encoding.overlaps(other) for other in taken):
                 return encoding
     cause = (
@@ -141,6 +134,13 @@ def _encode(instructions: Sequence[Instruction], architecture: Architecture) -> 
         if instruction.name not in encodings:
             encodings[instruction.name] = _allocate(instruction, architecture, list(encodings.values()))
     return encodings
+
+
+def _recorded(entry: dict[str, Any]) -> Encoding:
+    fields = {name: int(mask) for name, mask in entry["fields"].items()}
+    if entry["bytes"] not in (2, 4):
+        raise ValueError
+    return Encoding(int(entry["mask"]), int(entry["bits"]), fields, int(entry["bytes"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,10 +182,7 @@ class Extensions:
     def as_built(self, note: str | None, where: str) -> "Extensions":
         """With the encodings that a program was built with. Without a note, only explicit ones can be trusted."""
         try:
-            built = {
-                name: (entry["semantics"], Encoding(int(entry["mask"]), int(entry["bits"]), dict(entry["fields"])))
-                for name, entry in json.loads(note or "{}").items()
-            }
+            built = {name: (entry["semantics"], _recorded(entry)) for name, entry in json.loads(note or "{}").items()}
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(f"{where}: its note of custom instructions is damaged") from None
         enabled = {instruction.name: instruction for instruction in self.instructions}
@@ -221,6 +218,7 @@ class Extensions:
             return {
                 "name": instruction.name,
                 "encoding": {"mask": encoding.mask, "bits": encoding.bits},
+                "bytes": encoding.bytes,
                 "inputs": [place(operand) for operand in instruction.inputs],
                 "outputs": [{"place": place(o), "late": o.name not in timing.low} for o in instruction.outputs],
                 "multiplier": None if timing.early_out is None else names.index(timing.early_out),

@@ -12,7 +12,18 @@ def results_csv(study: Study, rows: Sequence[Row]) -> str:
     keys = list(dict.fromkeys(["core", "ext", *study.keys]))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    figures = ("cycles", "instructions", "ipc", "speedup", "verified", "variant", "binary", "status", "reason")
+    figures: tuple[str, ...] = (
+        "cycles",
+        "instructions",
+        "ipc",
+        "speedup",
+        "verified",
+        "variant",
+        "binary",
+        "status",
+        "reason",
+    )
+    figures += ("milliseconds", "flash_bytes", "ram_bytes")
     writer.writerow(["workload", *keys, *figures, "chosen_by_trial"])
     for row in rows:
         values = (getattr(row, name) for name in figures)

@@ -23,8 +23,11 @@ def run_report(result: Result) -> str:
         ("IPC", f"{measured.ipc:.3f}"),
     ]
     if clock := result.core.get("clock_mhz"):
-        facts.append(("time", f"{measured.cycles / clock / 1000:,.3f} ms at {clock:g} MHz"))
+        facts.append(("time", f"{result.milliseconds:,.3f} ms at {clock:g} MHz"))
     facts.append(("exit code", str(measured.exit_code)) if result.outputs is None else ("answer", "verified"))
+    if used := measured.footprint:
+        facts.append(("flash", f"{used['flash']:,} bytes"))
+        facts.append(("peak RAM", f"{used['data'] + used['stack']:,} bytes, {used['stack']:,} of them stack"))
     if program.variant:
         facts.append(("algorithms", program.variant_text.replace(",", ", ")))
     if program.chosen_by_trial:
@@ -50,18 +53,31 @@ def _figure(row: Row, name: str) -> str:
     value = getattr(row, name)
     if value is None:
         return "-" if row.status == "ok" else row.status
-    return f"{value:,}" if isinstance(value, int) else f"{value:.2f}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 
-def _headline(layout: Layout) -> str:
-    figures = ("cycles", "instructions", "ipc", "speedup")
+def _side_by_side(layout: Layout, title: str, figures: Mapping[str, str]) -> str:
+    """`figures` are headings and the rows' attributes."""
     rows = [
-        [workload if step == 0 else "", label, *(_figure(layout.at(workload, step), name) for name in figures)]
+        [workload if step == 0 else "", label, *(_figure(layout.at(workload, step), name) for name in figures.values())]
         for workload in layout.study.targets
         for step, label in enumerate(layout.series)
     ]
-    header = ["workload", layout.name(layout.compared), "cycles", "instructions", "IPC", "speedup"]
-    return f"{text.paragraph('On ' + layout.setting())}\n\n{text.table(header, rows, left=(0, 1), labels=2)}"
+    header = ["workload", layout.name(layout.compared), *figures]
+    return f"{text.paragraph(title)}\n\n{text.table(header, rows, left=(0, 1), labels=2)}"
+
+
+def _headline(layout: Layout) -> str:
+    figures = {"cycles": "cycles", "instructions": "instructions", "IPC": "ipc", "speedup": "speedup"}
+    return _side_by_side(layout, f"On {layout.setting()}", figures)
+
+
+def _on_a_chip(layout: Layout) -> str:
+    point = layout.rows[0].point
+    clock = point.choices["core"].value.overridden({**layout.study.settings, **point.settings}).get("clock_mhz")
+    swept = layout.compared is not None and {"core", "clock_mhz"} & {*layout.study.axes[layout.compared].keys}
+    title = f"Time{f' at {clock:g} MHz' if clock and not swept else ''}, and bytes of flash and of RAM at its peak"
+    return _side_by_side(layout, title, {"ms": "milliseconds", "flash": "flash_bytes", "RAM": "ram_bytes"})
 
 
 def _grids(layout: Layout) -> Iterator[str]:
@@ -116,6 +132,7 @@ def sweep_report(layout: Layout, costs: Mapping[int, Cost]) -> str:
     """`costs` are by step of the compared axis."""
     notes = [f"Speedup is against {layout.baseline}." if layout.study.axes else None, layout.comparison]
     parts = [_headline(layout), text.paragraph(" ".join(filter(None, notes)))]
+    parts += [_on_a_chip(layout)] if any(row.flash_bytes for row in layout.rows) else []
     parts += [_hardware(layout, costs)] if costs else []
     parts += _grids(layout) if layout.others else []
     return "\n\n".join(filter(None, [*parts, "\n".join(_without_results(layout))]))

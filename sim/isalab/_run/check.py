@@ -22,7 +22,7 @@ from isalab._run.simulate import Executable, Options
 _RANDOM_CASES = 256
 _MAX_EDGE_CASES = 256
 _IMMEDIATE_VARIANTS = 12
-# Calls in one run of the guest: few enough for a small chip's memory, and for the accumulator not to overflow.
+# Calls in one run of the guest: few enough for the accumulator not to overflow.
 _BATCH = 64
 
 Sizes = Mapping[str, int]
@@ -120,7 +120,7 @@ def _own_probes(instruction: Instruction, generator: random.Random) -> Iterator[
 
 def _binding_probe(operation: Operation, server: Instruction) -> _Probe:
     word = server.word
-    state = {"acc": 3 * word} if operation.accumulates else {}
+    state = {"acc": 3 * word} if operation.accumulator else {}
     inputs = {name: 1 if name in operation.bits else word for name in operation.inputs} | state
     outputs = dict.fromkeys(operation.outputs, word) | (state if semantics.assigns(operation.means, "acc") else {})
     both = "".join(f"{name}_to = {name}_from; " for name in operation.outputs if name in operation.inputs)
@@ -142,10 +142,12 @@ class _Guest:
         # Every operand gets a slot of the same size.
         self.slot = -(-max(bits for p in probes for bits in (*p.inputs.values(), *p.outputs.values())) // self.word)
         self.row = 1 + self.slot * max(len(side) for probe in probes for side in (probe.inputs, probe.outputs))
+        chip = core.architecture.chip
+        self.batch = min(_BATCH, max(1, chip.ram // 4 // self.row)) if chip else _BATCH
         headers, units = programs.headers(machine)
         portable = to_c.prelude() + to_c.function(instruction, "portable")
         body = render(
-            "kernels/check.c.j2", probes=probes, slot=self.slot, row=self.row, batch=_BATCH, portable=portable
+            "kernels/check.c.j2", probes=probes, slot=self.slot, row=self.row, batch=self.batch, portable=portable
         )
         text = headers["isalab.h"] + headers["kernels.h"].replace("#include <isalab.h>\n", "") + body
         label = f"{instruction.definition.document.path}"
@@ -181,25 +183,25 @@ def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -
     generator = random.Random(1)
     groups = list(_own_probes(instruction, generator))
     bound = [name for name in bindings_of(instruction) if name in machine.kernels.bindings]
-    groups += [
-        [_binding_probe(operations()[name], instruction)] for name in bound if not operations()[name].accumulates
+    kinds = {name: operations()[name].accumulator for name in bound}
+    groups += [[_binding_probe(operations()[name], instruction)] for name in bound if not kinds[name]]
+    bindings = machine.kernels.bindings
+    accumulators = [
+        [_binding_probe(o, bindings[o.name].instruction) for o in operations().values() if o.accumulator == kind]
+        for kind in dict.fromkeys(filter(None, kinds.values()))
     ]
-    accumulator = []
-    if any(operations()[name].accumulates for name in bound):
-        bindings = machine.kernels.bindings
-        accumulator = [_binding_probe(o, bindings[o.name].instruction) for o in operations().values() if o.accumulates]
-    guest = _Guest(instruction, machine, core, [*itertools.chain(*groups), *accumulator])
+    guest = _Guest(instruction, machine, core, list(itertools.chain(*groups, *accumulators)))
 
     def calls(probes: Sequence[_Probe]) -> list[tuple[_Probe, Numbers]]:
         pairs = zip(itertools.cycle(probes), _cases(probes[0].inputs, generator))
         return [(probe, numbers | dict(probe.fixed or {})) for probe, numbers in pairs]
 
     sequences = [calls(group) for group in groups]
-    if accumulator:
+    for accumulator in accumulators:
         # Those that add come more often, so that carries reach the guard bits.
         mixed = [call for probe in accumulator for call in calls([probe])[:: 1 if len(probe.inputs) > 1 else 4]]
         sequences.append(generator.sample(mixed, len(mixed)))
     for sequence in sequences:
-        for start in range(0, len(sequence), _BATCH):
-            guest.run(sequence[start : start + _BATCH])
+        for start in range(0, len(sequence), guest.batch):
+            guest.run(sequence[start : start + guest.batch])
     return sum(map(len, sequences)), bound

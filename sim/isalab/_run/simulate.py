@@ -1,18 +1,25 @@
 """Runs one program in the engine on any number of cores, and checks its answer."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from isalab import _engine
-from isalab._base.errors import InputError, RunError, unknown
+from isalab._base.errors import InputError, IsalabError, RunError, StackOverflowError, TooLargeError, unknown
 from isalab._cores import resolve
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
 
 DEFAULT_MAX_INSTRUCTIONS = 4_000_000_000
 MEMO_BYTES = 128 << 20
+_ERRORS: dict[type[Exception], type[IsalabError]] = {
+    _engine.BadInput: InputError,
+    _engine.GuestFault: RunError,
+    _engine.TooLarge: TooLargeError,
+    _engine.StackInData: StackOverflowError,
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,9 @@ class Measurement:
     custom_instructions: dict[str, int]
     micro_operations: dict[str, int]
     events: dict[str, int]
+    footprint: dict[str, int] | None
+    """On a chip: the bytes of `flash`, of `data`, and of `stack` at its deepest."""
+    warnings: list[str]
     memo: dict[str, int] = field(compare=False)
 
     @property
@@ -52,15 +62,23 @@ class Executable:
 
     def __init__(self, label: str, elf: bytes, extensions: Extensions) -> None:
         self.label, self.elf = label, elf
-        try:
+        with self._named_errors():
             self._program = _engine.Program(elf)
-        except _engine.BadInput as error:
-            raise InputError(f"{label}: {error}") from None
         described = json.loads(self._program.describe())
         if described["machine"] != (wanted := extensions.architecture.elf_machine):
             raise InputError(f"{label}: the program is for {described['machine']}, and the core for {wanted}")
         self.symbols: list[dict[str, Any]] = described["symbols"]
         self.extensions = extensions.as_built(described["note"], label)
+        if chip := extensions.architecture.chip:
+            with self._named_errors():
+                self._program.check_fit(extensions.architecture.name, json.dumps(asdict(chip)))
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (_engine.BadInput, _engine.GuestFault) as error:
+            raise _ERRORS[type(error)](f"{self.label}: {error}") from None
 
     def _function(self, name: str) -> int:
         functions = [symbol for symbol in self.symbols if symbol["code"]]
@@ -87,15 +105,21 @@ class Executable:
 
     def listing(self) -> str:
         names = {symbol["address"]: symbol["name"] for symbol in self.symbols if symbol["code"]}
-        lines = self._program.disassemble(json.dumps(self.extensions.for_engine()), 0, 0xFFFF_FFFF)
+        lines = self._program.disassemble(self.extensions.architecture.name, json.dumps(self.extensions.for_engine()))
         return "".join(
-            (f"\n{names[address]}:\n" if address in names else "") + f"{address:8x}  {word}  {text}\n"
+            (f"\n{names[address]}:\n" if address in names else "") + f"{address:8x}  {word:8}  {text}\n"
             for address, word, text in lines
         ).lstrip("\n")
 
     def run(self, cores: Sequence[Core], options: Options) -> list[Measurement]:
         """Measures the whole program."""
         return self._simulate(cores, options, {"inputs": [], "outputs": [], "measured": None})[0]
+
+    def run_and_read(self, start: int, length: int, core: Core) -> tuple[Measurement, bytes]:
+        """The whole program, and what a part of memory holds at its end."""
+        job = {"inputs": [], "outputs": [(start, length)], "measured": None}
+        (measurement,), (data,) = self._simulate([core], Options(), job)
+        return measurement, bytes(data)
 
     def call(
         self, inputs: Mapping[str, int], word: int, cores: Sequence[Core], options: Options
@@ -117,22 +141,22 @@ class Executable:
         self, cores: Sequence[Core], options: Options, job: dict[str, Any]
     ) -> tuple[list[Measurement], list[Any]]:
         instructions, regions = self.extensions.instructions, list(dict.fromkeys(options.regions))
+        chip = self.extensions.architecture.chip
         job |= {
             "architecture": self.extensions.architecture.name,
+            "chip": chip and asdict(chip),
             "custom": self.extensions.for_engine(),
-            "cores": [resolve.for_engine(core, instructions) for core in cores],
+            "cores": [resolve.for_engine(core, self.extensions) for core in cores],
             "regions": [self._function(name) for name in regions],
             "max_instructions": options.max_instructions,
             "memo_bytes": options.memo_bytes,
         }
-        try:
+        with self._named_errors():
             outcome = json.loads(self._program.simulate(json.dumps(job), options.stop))
-        except _engine.BadInput as error:
-            raise InputError(f"{self.label}: {error}") from None
-        except _engine.GuestFault as error:
-            raise RunError(f"{self.label}: {error}") from None
         classes = _engine.classes(self.extensions.architecture.name) + [f"ext_{i.name}" for i in instructions]
-        shared = {key: outcome[key] for key in ("instructions", "exit_code", "stdout", "stderr")}
+        shared = {
+            key: outcome[key] for key in ("instructions", "exit_code", "stdout", "stderr", "footprint", "warnings")
+        }
         shared["custom_instructions"] = {i.name: n for i, n in zip(instructions, outcome["custom_counts"], strict=True)}
         shared["micro_operations"] = {name: n for name, n in zip(classes, outcome["class_counts"], strict=True) if n}
 

@@ -50,9 +50,18 @@ class Result:
     """A workload's, which have been checked."""
 
     @property
+    def milliseconds(self) -> float | None:
+        clock: float | None = self.core.get("clock_mhz")
+        return clock and self.measurement.cycles / clock / 1000
+
+    @property
     def warnings(self) -> list[str]:
         idle = [name for name, count in self.measurement.custom_instructions.items() if count == 0]
-        return [*self.program.warnings, *(f"the instruction {name} is enabled but was never executed" for name in idle)]
+        return [
+            *self.program.warnings,
+            *self.measurement.warnings,
+            *(f"the instruction {name} is enabled but was never executed" for name in idle),
+        ]
 
     def as_json(self) -> dict[str, Any]:
         measurement, program = self.measurement, self.program
@@ -61,6 +70,7 @@ class Result:
             "core": self.core.name,
             "ext": [instruction.name for instruction in program.executable.extensions.instructions],
             "ipc": measurement.ipc,
+            "milliseconds": self.milliseconds,
             "verified": None if self.outputs is None else True,
             **{name: value for name, value in vars(measurement).items() if name != "memo"},
             "outputs": {name: hex(value) for name, value in (self.outputs or {}).items()},
@@ -125,7 +135,7 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
         values, tried = trial.choose(instance, machine, core, options)
         elf, read = programs.workload(instance, machine, values)
     except UnsuitableError as reason:
-        raise UnsuitableError(f"{label}: {reason}") from None
+        raise type(reason)(f"{label}: {reason}") from None
     algorithms = [name for name in target.entry.parameters if parameters()[name].variant]
     variant = {name: read[name] for name in algorithms if name in read}
     idle = [name for name in algorithms if name in target.pinned and name not in read]

@@ -13,11 +13,14 @@ def run(
     executable: Executable, instance: Instance, values: Mapping[str, Value], cores: Sequence[Core], options: Options
 ) -> tuple[list[Measurement], dict[str, int]]:
     case = instance.case(values)
-    measurements, arrays = executable.call(case.inputs, instance.word, cores, options)
+    has_extensions = bool(executable.extensions.instructions)
+    advice = "; `isalab ext check` tests the enabled instructions' bindings" if has_extensions else ""
+    try:
+        measurements, arrays = executable.call(case.inputs, instance.word, cores, options)
+    except RunError as error:
+        raise RunError(f"{error}{advice}") from None
     outputs = case.read(arrays)
     for name, expected in case.expected.items():
         if outputs[name] != expected:
-            has_extensions = bool(executable.extensions.instructions)
-            advice = "; `isalab ext check` tests the enabled instructions' bindings" if has_extensions else ""
             raise RunError(f"{executable.label}: wrong answer: {name} is {outputs[name]:#x}, not {expected:#x}{advice}")
     return measurements, outputs

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from isalab._base.errors import InputError, unknown
-from isalab._base.files import ONE_OR_MORE, Document, Schema, as_list, flatten
+from isalab._base.files import ONE_OR_MORE, Document, Schema, as_list
 from isalab._base.library import STUDIES
 from isalab._cores import resolve
 from isalab._cores.core import DEFAULT_CORE, Core, Setting, parse_setting
 from isalab._cores.keys import KEYS, pattern_of
 from isalab._ext.definition import Definition, Names, read_all
 from isalab._run.target import Target, parse_target
-from isalab._workloads.catalogue import Workload, spelt
+from isalab._workloads.catalogue import INPUT, Workload, spelt
 
 MAX_POINTS = 1_000_000
 WORKLOAD = "workload."
@@ -72,9 +72,11 @@ class Study:
         file = self._document.parse(_File)
         self.summary = file.summary
         self.targets = {text: self._target(text, file.workloads) for text in file.workloads}
-        self.axes = [self._axis(key, values) for key, values in flatten(file.axes)]
+        self.axes = [self._axis(key, values) for key, values in self._document.flat("axes").items()]
         self.keys = [key for axis in self.axes for key in axis.keys]
-        self.settings = {key: self._setting(key, value, f"set.{key}") for key, value in flatten(file.set)}
+        self.settings = {
+            key: self._setting(key, value, f"set.{key}") for key, value in self._document.flat("set").items()
+        }
         for key in self.keys:
             if self.keys.count(key) > 1 or key in self.settings or getattr(file, key, None) is not None:
                 raise self._document.error(f"axes.{key}", "is also given elsewhere in the file")
@@ -84,6 +86,8 @@ class Study:
         """For each axis that the baseline fixes, its step there."""
         if (count := len(self.targets) * math.prod(len(axis.steps) for axis in self.axes)) > MAX_POINTS:
             raise self._document.error("axes", f"they span {count:,} points, and the limit is {MAX_POINTS:,}")
+        self._check_labels()
+        self._check_parameters()
         self.warnings = self._check_cores()
 
     def _target(self, text: str, texts: list[str]) -> Target:
@@ -155,7 +159,7 @@ class Study:
         if not table:
             return dict.fromkeys(range(len(self.axes)), 0)
         fitting: dict[int, list[int]] = {}
-        for written, value in flatten(table):
+        for written, value in self._document.flat("baseline").items():
             where = f"baseline.{written}"
             for key in map(str.strip, written.split(",")):
                 if key not in self.keys:
@@ -171,12 +175,33 @@ class Study:
     def choices_of(self, key: str) -> list[Choice]:
         return [step[key] for axis in self.axes if key in axis.keys for step in axis.steps] or [self._fixed[key]]
 
+    def _check_labels(self) -> None:
+        """Rows are told apart by their labels, so two files cannot have one name."""
+        cores = [(choice.label, choice.value.path) for choice in self.choices_of("core")]
+        instructions = [(d.name, d.document.path) for choice in self.choices_of("ext") for d in choice.value]
+        for key, files in (("core", cores), ("ext", instructions)):
+            first: dict[str, Path] = {}
+            for name, path in files:
+                if first.setdefault(name, path).read_bytes() != path.read_bytes():
+                    raise self._document.error(f"axes.{key}", f"{first[name]} and {path} are both '{name}'; rename one")
+
+    def _check_parameters(self) -> None:
+        for text, target in self.targets.items():
+            if not isinstance(target, Workload):
+                continue
+            given = {*target.pinned, *(INPUT + name for name in target.inputs)}
+            for key in self.keys:
+                name = target.entry.own_name(key.removeprefix(WORKLOAD)) if key.startswith(WORKLOAD) else None
+                if name in given:
+                    raise self._document.error(f"axes.{key}", f"'{name}' of {text} is already given")
+                given |= {name} if name else set()
+
     def _check_cores(self) -> list[str]:
         definitions: list[Definition] = [d for choice in self.choices_of("ext") for d in choice.value]
         warnings = []
         for core, step in itertools.product(self.choices_of("core"), [{}, *(s for a in self.axes for s in a.steps)]):
             settings = {**self.settings, **Point("", step, ()).settings}
-            warnings += resolve.idle_units(core.value.overridden(settings), definitions)
+            warnings += resolve.idle_settings(core.value.overridden(settings), definitions)
         return list(dict.fromkeys(warnings))
 
     def points(self) -> Iterator[Point]:

@@ -27,6 +27,9 @@ class Row:
     cycles: int | None = None
     instructions: int | None = None
     speedup: float | None = None
+    milliseconds: float | None = None
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
     verified: bool | None = None
     variant: str = ""
     chosen_by_trial: Sequence[str] = ()
@@ -68,7 +71,7 @@ def _run(study: Study, points: Sequence[Point], options: Options) -> list[Row]:
     for point in points:
         core = point.choices["core"].value.overridden({**study.settings, **point.settings})
         try:
-            resolve.for_engine(core, program.executable.extensions.instructions)
+            resolve.for_engine(core, program.executable.extensions)
             cores[point] = core
         except InputError as error:
             # Each value is valid by itself, so it is their combination that makes no sense.
@@ -80,6 +83,9 @@ def _run(study: Study, points: Sequence[Point], options: Options) -> list[Row]:
     for point, result in zip(cores, results, strict=True):
         row = Row(point, cycles=result.measurement.cycles, instructions=result.measurement.instructions)
         row = replace(row, variant=program.variant_text, chosen_by_trial=program.chosen_by_trial, binary=program.binary)
+        if footprint := result.measurement.footprint:
+            row = replace(row, flash_bytes=footprint["flash"], ram_bytes=footprint["data"] + footprint["stack"])
+        row = replace(row, milliseconds=result.milliseconds)
         rows.append(replace(row, verified=None if result.outputs is None else True, warnings=result.warnings))
     return rows
 

@@ -69,6 +69,7 @@ class Parameter:
 class Stage:
     tries: list[str]
     probe: str | None = None
+    heeds: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,14 @@ class Choices:
             raise AttributeError(name)
         return self.read.setdefault(name, self._values[name])
 
-    def exponent_window(self, bits: int) -> int:
+    def exponent_window(self, bits: int, most_powers: int) -> int:
+        """`most_powers` is how many of the base's powers there is room for."""
         if self.exponentiation == "binary":
             return 1
         if self.window == "auto":
             # A short exponent is likely a public one, with few bits set.
-            self.read["window"] = min(range(1, 8), key=lambda w: 2 ** (w - 1) + bits / (w + 1)) if bits > 32 else 1
+            windows = [w for w in range(1, 8) if w == 1 or (bits > 32 and 2 ** (w - 1) <= most_powers)]
+            self.read["window"] = min(windows, key=lambda w: 2 ** (w - 1) + bits / (w + 1))
         return int(self.window)
 
 
@@ -82,10 +84,20 @@ class FieldPlan:
         return None if self.choices.constant_time else _solinas(self.modulus, self._word)
 
     @property
+    def wide_offset(self) -> list[int] | None:
+        """The words of 2^(nW) mod p, where multiplying by them is better than shifting the pieces of a product."""
+        spare = self.n * self._word - self.bits
+        fold = (1 << self.bits) - self.modulus << spare
+        length = -(-fold.bit_length() // self._word)
+        if spare > 1 or 2 * length > self.n or self.choices.constant_time or (self.solinas and self.solinas.is_aligned):
+            return None
+        return [fold >> self._word * i & (1 << self._word) - 1 for i in range(length)]
+
+    @property
     def montgomery(self) -> bool:
         if self.choices.mul in _MONTGOMERY_METHODS:
             return True
-        return self.kind == "prime" and self.small_offset is None and self.solinas is None
+        return self.kind == "prime" and not (self.small_offset or self.wide_offset or self.solinas)
 
     @property
     def m0(self) -> int:
@@ -126,7 +138,13 @@ def _needs_columns_of(products: int) -> str:
 
 
 HELPERS: dict[str, Any] = {
-    "COLUMN_METHODS": ("comba", "karatsuba", "fips"),
+    "REDUCED_BY": {
+        "comba": "columns",
+        "karatsuba": "columns",
+        "fips": "columns",
+        "hybrid": "strips",
+        "caching": "strips",
+    },
     "needs_columns_of": _needs_columns_of,
     "montgomery_factor": integers.montgomery_factor,
     "byte_products": lambda x: [polynomials.multiply(x, y) for y in range(256)],

@@ -66,6 +66,11 @@ class Solinas:
         return len(self.terms) - self.subtracted
 
     @property
+    def is_aligned(self) -> bool:
+        """Whether its terms are made of whole words."""
+        return not any("(" in word for _, term in self.terms for word in term)
+
+    @property
     def folds_again(self) -> bool:
         """Whether the sum can lie outside 0 to 2p."""
         return (self.added, self.subtracted) != (1, 0)

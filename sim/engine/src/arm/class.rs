@@ -1,15 +1,6 @@
 //! The classes of micro-operation that a core file gives timings for.
 
-macro_rules! classes {
-    ($($(#[$doc:meta])* $class:ident $name:literal,)*) => {
-        #[derive(Clone, Copy)]
-        pub enum Class { $($(#[$doc])* $class,)* }
-
-        pub const CLASS_NAMES: &[&str] = &[$($name,)*];
-    };
-}
-
-classes! {
+crate::trace::classes! {
     Alu "alu",
     /// With a shift by a register, or RRX.
     AluShift "alu_shift",
@@ -40,10 +31,4 @@ classes! {
     StatusRead "status_read",
     StatusWrite "status_write",
     System "system",
-}
-
-impl From<Class> for u16 {
-    fn from(class: Class) -> u16 {
-        class as u16
-    }
 }

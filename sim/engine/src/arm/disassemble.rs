@@ -11,6 +11,7 @@ use super::multiple::listed;
 use super::registers::Reg;
 use crate::custom::Instruction;
 use crate::memory::Address;
+use crate::pattern::fill;
 
 const CONDITIONS: [&str; 15] = ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", ""];
 
@@ -20,8 +21,7 @@ pub fn disassemble(word: u32, address: Address, custom: &[Instruction]) -> Strin
     }
     let text = form::find(word).map(|form| {
         let fields = Fields { word, address, architecture: Architecture::V6, pattern: form.pattern };
-        let parts = form.syntax.split(['{', '}']).enumerate();
-        parts.map(|(index, part)| if index % 2 == 0 { part.into() } else { fill(part, &fields) }).collect()
+        fill(form.syntax, |letter| fields.get(letter), |name| operand(name, &fields))
     });
     match text.filter(|text: &String| !text.is_empty() && !text.contains('?')) {
         Some(text) if text.ends_with(", #0]") => text.replace(", #0]", "]"),
@@ -39,7 +39,7 @@ fn register(register: Reg) -> String {
     }
 }
 
-fn fill(name: &str, f: &Fields) -> String {
+fn operand(name: &str, f: &Fields) -> String {
     match name.as_bytes() {
         b"cond" => CONDITIONS[f.get('c') as usize].into(),
         b"target" => format!("{:#x}", target(f)),
@@ -60,7 +60,6 @@ fn fill(name: &str, f: &Fields) -> String {
         &[letter] => register(f.reg(letter.into())),
         &[b'#', letter] => f.get(letter.into()).to_string(),
         &[b'#', letter, b'+', b'1'] => (f.get(letter.into()) + 1).to_string(),
-        &[letter, b':', ..] => name[2..].split('|').nth(f.get(letter.into()) as usize).unwrap_or("?").into(),
         _ => unreachable!("`{name}` is no part of a syntax"),
     }
 }

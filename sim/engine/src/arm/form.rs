@@ -5,16 +5,10 @@ use std::sync::LazyLock;
 use super::registers::{self, PC, Reg};
 use super::{Architecture, Op, Run, control, data, media, multiple, multiply, saturate, transfer};
 use crate::isa::Decoded;
+pub use crate::isa::Refusal;
 use crate::memory::Address;
 use crate::pattern::{Match, Pattern, gather};
 use crate::trace::{Flow, Registers, Uop};
-
-pub enum Refusal {
-    Undefined,
-    Unsupported(&'static str),
-    Unpredictable(&'static str),
-    Needs(&'static str),
-}
 
 pub type Decoding = Result<Decoded<Op>, Refusal>;
 

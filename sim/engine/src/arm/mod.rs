@@ -78,15 +78,12 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn load(program: &Program, architecture: Architecture, custom: &[Instruction]) -> Result<Cpu, Error> {
-        if program.machine != "ARM" {
-            return Err(Error::Input(format!("the program is for {}, and the core for ARM", program.machine)));
-        }
         let start = STACK_TOP - STACK_BYTES;
         if program.segments.iter().any(|segment| segment.start < STACK_TOP && segment.start + segment.size > start) {
             return Err(Error::Input(format!("the program overlaps the stack, {start:#x} to {STACK_TOP:#x}")));
         }
         let mut segments = program.segments.clone();
-        segments.push(Segment { start, size: STACK_BYTES, bytes: Vec::new(), writable: true, executable: false });
+        segments.push(Segment { size: STACK_BYTES, writable: true, ..Segment::new(start, Vec::new()) });
         let mut cpu = Cpu::new(Memory::new(&segments)?, architecture, custom)?;
         // The zeros above it are Linux's argument count and its three empty lists.
         cpu.r[SP] = STACK_TOP - 32;
@@ -153,12 +150,7 @@ impl Machine for Cpu {
         let decoded = self.decode_custom(word, address);
         let decoded = decoded.unwrap_or_else(|| form::decode(word, address, self.architecture));
         let text = || disassemble(word, address, self.custom.instructions());
-        let mut decoded = decoded.map_err(|refusal| match refusal {
-            Refusal::Undefined => Fault::Undefined,
-            Refusal::Unsupported(what) => Fault::Unsupported(what),
-            Refusal::Unpredictable(why) => Fault::Unpredictable(text(), why),
-            Refusal::Needs(what) => Fault::NotOnThisCore(text(), what),
-        })?;
+        let mut decoded = decoded.map_err(|refusal| refusal.fault(text))?;
         if decoded.flow == Flow::IndirectJump && self.follows_link(address) {
             decoded.flow = Flow::IndirectCall;
         }

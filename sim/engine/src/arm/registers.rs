@@ -129,7 +129,11 @@ impl custom::RegisterFile for RegisterFile {
         self[Reg(number)] = value as u32;
     }
 
-    fn carry(&mut self) -> &mut bool {
-        &mut self.c
+    fn carry(&self) -> bool {
+        self.c
+    }
+
+    fn set_carry(&mut self, carry: bool) {
+        self.c = carry;
     }
 }

@@ -20,13 +20,8 @@ pub struct State {
 
 /// The state after `words`, and their micro-operations.
 pub fn step(architecture: Architecture, words: &[u32], state: &State) -> Result<(State, Vec<Uop>), Error> {
-    let segment = |start, bytes: Vec<u8>, code: bool| Segment {
-        start,
-        size: bytes.len() as u32,
-        bytes,
-        writable: !code,
-        executable: code,
-    };
+    let segment =
+        |start, bytes, code: bool| Segment { writable: !code, executable: code, ..Segment::new(start, bytes) };
     let mut next = state.registers[15];
     let code = segment(next, words.iter().flat_map(|word| word.to_le_bytes()).collect(), true);
     let mut cpu =

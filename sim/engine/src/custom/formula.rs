@@ -115,7 +115,7 @@ impl<T: Value, R: RegisterFile> Evaluate<R> for Evaluator<T> {
             *value = match operand {
                 Operand::Register(number) => registers.get(number).into(),
                 Operand::Constant(constant) => u64::from(constant).into(),
-                Operand::Carry => u64::from(*registers.carry()).into(),
+                Operand::Carry => u64::from(registers.carry()).into(),
                 Operand::State(index) => T::from_limbs(&state[index]),
             };
         }
@@ -124,7 +124,7 @@ impl<T: Value, R: RegisterFile> Evaluate<R> for Evaluator<T> {
             let value = &self.values[from as usize];
             match operand {
                 Operand::Register(number) => registers.set(number, value.limb(0)),
-                Operand::Carry => *registers.carry() = value.limb(0) != 0,
+                Operand::Carry => registers.set_carry(value.limb(0) != 0),
                 Operand::State(index) => state[index] = std::array::from_fn::<_, STATE_LIMBS, _>(|at| value.limb(at)),
                 Operand::Constant(_) => {}
             }

@@ -11,7 +11,7 @@ use crate::pattern::{Match, gather};
 use crate::trace::{Case, Registers, Uop};
 
 /// Private state takes the dependence names from here up.
-const FIRST_STATE: usize = 32;
+const FIRST_STATE: usize = 40;
 const MAX_STATES: usize = Registers::BITS as usize - FIRST_STATE;
 /// Limbs of 64 bits in one piece of private state.
 const STATE_LIMBS: usize = 8;
@@ -38,7 +38,9 @@ pub struct Output {
 #[serde(deny_unknown_fields)]
 pub struct Instruction {
     pub name: String,
+    /// An instruction of two bytes lies in the upper half of what is matched.
     pub encoding: Match,
+    pub bytes: u32,
     pub inputs: Vec<Place>,
     pub outputs: Vec<Output>,
     /// The input whose value lets the core's multiplier end early.
@@ -64,7 +66,8 @@ impl Instruction {
 pub trait RegisterFile {
     fn get(&self, number: u8) -> u64;
     fn set(&mut self, number: u8, value: u64);
-    fn carry(&mut self) -> &mut bool;
+    fn carry(&self) -> bool;
+    fn set_carry(&mut self, carry: bool);
 }
 
 /// A [`Place`] with its field read.

@@ -163,11 +163,14 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Steps until the last operation has committed.
+    /// Steps until the last operation has committed, and another could issue in any lane.
     pub fn drain(&mut self) {
         while self.head < self.tail {
             self.cycle(false);
         }
+        let lanes_free = self.lanes.iter().fold(self.now, |last, &free| last.max(free));
+        self.tally.charge(tally::UNIT_BUSY, lanes_free - self.now);
+        self.tally.charge(tally::BRANCH, self.fetch_resumes.cycle().saturating_sub(lanes_free));
     }
 
     fn step_until_fetch(&mut self, op: &Op) {

@@ -1,0 +1,216 @@
+//! The megaAVR instruction set.
+//!
+//! Each instruction group has a file with its rows of the decoding table ([`form`]), how they run, and which
+//! micro-operations they make. Addresses are in bytes, and data lies at [`DATA`], as in an ELF file.
+
+mod arithmetic;
+mod bits;
+mod class;
+mod control;
+mod data_space;
+mod disassemble;
+mod form;
+mod registers;
+mod stuck;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+use serde::Deserialize;
+
+pub use self::class::CLASS_NAMES;
+use self::data_space::{DATA, Peripherals};
+pub use self::disassemble::disassemble;
+pub use self::form::FORMS;
+use self::form::Fields;
+use self::registers::{CARRY, I, RegisterFile};
+use self::stuck::Watch;
+use crate::custom::{Extensions, Instruction};
+use crate::elf::Program;
+use crate::error::{Error, Fault};
+use crate::isa::{Decoded, Footprint, Machine, Refusal, World};
+use crate::memory::{Address, Memory, Segment};
+use crate::trace::{Flow, Record};
+
+/// EEPROM, fuses and lock bits lie from here up in an ELF file.
+const NOT_LOADED: Address = 0x81_0000;
+
+/// Each has the instructions of the one before.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "lowercase")]
+pub enum Architecture {
+    Avr5,
+    /// Adds ELPM.
+    Avr51,
+    /// Adds a 22-bit program counter, EIJMP and EICALL.
+    Avr6,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Chip {
+    pub flash: u32,
+    pub ram_start: u16,
+    pub ram: u16,
+    /// The addresses of each UART's status register and data register.
+    pub uarts: Vec<(u16, u16)>,
+}
+
+/// The fault is boxed so that success comes back in a register.
+type Executed = Result<(), Box<Fault>>;
+type Run = fn(&mut Cpu, &Op) -> Executed;
+
+/// An instruction with its fields taken apart.
+pub struct Op {
+    run: Run,
+    address: Address,
+    /// A constant, a displacement, an address or a bit's mask.
+    k: u32,
+    d: u8,
+    r: u8,
+}
+
+pub struct Cpu {
+    architecture: Architecture,
+    chip: Chip,
+    r: RegisterFile,
+    /// Where the block's last instruction sends control, if it is taken.
+    target: Option<Address>,
+    /// Whether the block has written half of the stack pointer. It is judged only when both halves can have been.
+    moved_stack: bool,
+    footprint: Footprint,
+    peripherals: Peripherals,
+    watch: Watch,
+    custom: Extensions<RegisterFile>,
+    world: World,
+}
+
+impl Cpu {
+    pub fn load(
+        program: &Program,
+        architecture: Architecture,
+        chip: &Chip,
+        custom: &[Instruction],
+    ) -> Result<Cpu, Error> {
+        if (program.flags & 0x7f == 6) != (architecture == Architecture::Avr6) {
+            return Err(Error::Input("the program is for a chip whose program counter has another size".into()));
+        }
+        let ram_end = u32::from(chip.ram_start) + u32::from(chip.ram);
+        if chip.ram_start < 0x60 || chip.ram == 0 || ram_end > 0x1_0000 || chip.flash > DATA {
+            return Err(Error::Input("the engine was given an invalid chip".into()));
+        }
+        let in_flash = program.segments.iter().filter(|s| s.load_address < DATA && !s.bytes.is_empty());
+        let in_ram = program.segments.iter().filter(|s| (DATA..NOT_LOADED).contains(&s.start) && s.size > 0);
+        let flash = in_flash.clone().map(|s| s.load_address + s.bytes.len() as u32).max().unwrap_or(0);
+        let data = in_ram.map(|s| (s.start - DATA + s.size).saturating_sub(chip.ram_start.into())).max().unwrap_or(0);
+        for (what, needed, size) in [("flash", flash, chip.flash), ("RAM for its data", data, chip.ram.into())] {
+            if needed > size {
+                return Err(Error::TooLarge(format!(
+                    "the program needs {needed} bytes of {what}, and the chip has {size}"
+                )));
+            }
+        }
+
+        // Only flash is loaded. The start-up code copies the data from there.
+        let mut segments = vec![Segment::new(0, vec![0xff; chip.flash as usize])];
+        segments.push(Segment { writable: true, ..Segment::new(DATA, vec![0; ram_end as usize]) });
+        segments.extend(
+            in_flash.map(|s| Segment { executable: s.executable, ..Segment::new(s.load_address, s.bytes.clone()) }),
+        );
+        Ok(Cpu {
+            architecture,
+            chip: chip.clone(),
+            r: RegisterFile { sp: (ram_end - 1) as u16, ..RegisterFile::default() },
+            target: None,
+            moved_stack: false,
+            footprint: Footprint { flash, data, stack: 0 },
+            peripherals: Peripherals::default(),
+            watch: Watch::default(),
+            custom: Extensions::new(custom, CLASS_NAMES.len(), CARRY)?,
+            world: World::new(Memory::new(&segments)?, custom.len()),
+        })
+    }
+
+    /// The word at `address` in the upper half, and the next, if there is one, in the lower.
+    fn words_at(&self, address: Address) -> Result<u32, Fault> {
+        let word = |address| self.world.memory.fetch(address).map(u16::from_le_bytes).map(u32::from);
+        Ok(word(address)? << 16 | word(address + 2).unwrap_or(0))
+    }
+
+    fn fields(&self, words: u32, address: Address) -> Fields {
+        let next_bytes = self.words_at(address + 2).map_or(2, |next| length(next, self.custom.instructions()));
+        Fields::new(words, address, self.architecture, next_bytes, self.chip.flash)
+    }
+}
+
+/// In bytes, of the instruction that starts these two words.
+pub fn length(words: u32, custom: &[Instruction]) -> u32 {
+    match custom.iter().find(|instruction| instruction.encoding.accepts(words)) {
+        Some(instruction) => instruction.bytes,
+        None => form::find(words).map_or(2, form::Form::bytes),
+    }
+}
+
+fn run_custom(cpu: &mut Cpu, op: &Op) -> Executed {
+    cpu.custom.execute(op.k, &mut cpu.r, &mut cpu.world.custom_counts);
+    Ok(())
+}
+
+impl Machine for Cpu {
+    type Op = Op;
+
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn decode(&mut self, address: Address) -> Result<Decoded<Op>, Fault> {
+        let words = self.words_at(address)?;
+        let (fields, bytes) = (self.fields(words, address), length(words, self.custom.instructions()));
+        self.words_at(address + bytes - 2)?;
+        let decoded = match self.custom.decode(words) {
+            // No multiplier of these cores ends early.
+            Some(Ok((k, uop))) => fields.one(Op { k, ..fields.op(run_custom) }, uop.case(crate::trace::Case::LAST)),
+            Some(Err(why)) => Err(Refusal::Unpredictable(why)),
+            None => form::decode(fields),
+        };
+        let text = || disassemble(words, address, self.custom.instructions());
+        Ok(Decoded { bytes, ..decoded.map_err(|refusal| refusal.fault(text))? })
+    }
+
+    #[inline]
+    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), (Address, Fault)> {
+        for op in ops {
+            (op.run)(self, op).map_err(|fault| (op.address, *fault))?;
+        }
+        let last = ops.len() - 1;
+        if std::mem::take(&mut self.moved_stack) {
+            self.check_stack().map_err(|fault| (ops[last].address, fault))?;
+        }
+        match self.target.take() {
+            Some(target) => record.next = target,
+            None if flow.is_branch() => record.failed = 1 << last,
+            None => {}
+        }
+        if self.r.flag(I) || self.watch.polled.is_some() {
+            self.watch.look(&self.r, record.next).map_err(|fault| (ops[last].address, fault))?;
+        }
+        Ok(())
+    }
+
+    fn encoding(&self, address: Address) -> Option<String> {
+        let words = self.words_at(address).ok()?;
+        Some(if length(words, self.custom.instructions()) == 4 {
+            format!("{words:#010x}")
+        } else {
+            format!("{:#06x}", words >> 16)
+        })
+    }
+
+    fn footprint(&self) -> Option<Footprint> {
+        Some(self.footprint)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.peripherals.warnings()
+    }
+}

@@ -1,0 +1,54 @@
+"""An inline assembly statement. Each of its registers is a C variable."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from isalab._codegen.steps import Block, Step
+
+
+@dataclass
+class Variable:
+    name: str
+    type: str = "word "
+    start: str | None = None
+    """Its value before the statement."""
+    written: bool = False
+    gives: list[str] = field(default_factory=list)
+    """The C variables that take its value afterwards."""
+    constraint: str = "r"
+    register: str | None = None
+    """The one that it must be in."""
+
+
+def variables(steps: Sequence[Step], block: Block, places: Mapping[int, int]) -> list[Variable]:
+    """One for each place, in their order."""
+    found = [Variable(f"v{place}") for place in range(max(places.values(), default=-1) + 1)]
+    for text, register in block.inputs.items():
+        if register in places:
+            found[places[register]].start = text
+            found[places[register]].type = "const word *" if register in block.pointers else "word "
+    for step in steps:
+        for register in step.outputs:
+            found[places[register]].written = True
+    for name, register in block.outputs.items():
+        found[places[register]].gives.append(name)
+    return found
+
+
+def statement(
+    lines: Sequence[str], steps: Sequence[Step], used: Sequence[Variable], clobbers: Sequence[str]
+) -> list[str]:
+    text = []
+    for v in used:
+        declaration = f'register {v.type}{v.name} __asm__("{v.register}")' if v.register else v.type + v.name
+        text.append(f"{declaration} = {v.start};" if v.start else f"{declaration};")
+    touches_memory = any(step.element for step in steps)
+    if lines:
+        text.append(f"__asm__{' volatile' if touches_memory or any(step.has_state for step in steps) else ''}(")
+        text += [f'    "{line}\\n"' for line in lines]
+        outputs = (f'[{v.name}] "{"+" if v.start else "="}&{v.constraint}"({v.name})' for v in used if v.written)
+        text.append("    : " + ", ".join(outputs))
+        text.append("    : " + ", ".join(f'[{v.name}] "{v.constraint}"({v.name})' for v in used if not v.written))
+        text.append("    : " + ", ".join(f'"{name}"' for name in [*clobbers, *["memory"] * touches_memory]) + ");")
+    text += [f"{name} = {'(word)(uintptr_t)' * ('*' in v.type)}{v.name};" for v in used for name in v.gives]
+    return ["{", *(f"    {line}" for line in text), "}"]
