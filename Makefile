@@ -35,6 +35,7 @@ format: .venv/tools ## Format all code
 
 results: .venv/engine ## Regenerate results/
 	.venv/bin/isalab sweep demo --out results/demo
+	.venv/bin/isalab sweep avr --out results/avr
 
 benchmark: .venv/engine ## Time isalab itself
 	.venv/bin/python scripts/benchmark.py

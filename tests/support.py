@@ -64,6 +64,7 @@ QUICK = {
 def pinned(name, kind, **parameters):
     """A target with every algorithm pinned, which spares the trial."""
     usual = dict(pair.split("=") for pair in QUICK[kind].split(",")) | {"style": "assembly"}
+    usual |= {"column_width": 2} | ({"reduction": "shifts"} if kind == "binary" else {})
     chosen = {key: value for key, value in usual.items() if key in entries()[name].parameters} | parameters
     return f"{name}:" + ",".join(f"{key}={spelt(value)}" for key, value in chosen.items() if value is not None)
 

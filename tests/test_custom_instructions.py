@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from isalab._base.library import INSTRUCTIONS
+from isalab._base.library import CORES, INSTRUCTIONS
 from isalab._ext import synthesis
 from support import IDEAL_MEMORY, ROOT, assembled, build, call, compiled, definition, measure, pinned
 
@@ -136,6 +136,8 @@ def test_seven_register_operands_work_and_take_extra_port_cycles(tmp_path):
         measure(assembled(body.format("ext_wide r5, r6, r8, r1, r2, r3, r4\n" * n), [path]), settings=IDEAL_MEMORY)
         for n in (1, 2)
     )
+    fast = {**IDEAL_MEMORY, "units.alu.latency": 1}
+    assert measure(assembled(body.format("ext_wide r5, r6, r8, r1, r2, r3, r4\n"), [path]), settings=fast) == once
     # Three read ports and two write ports: two cycles to read, and one more to write.
     assert (once.exit_code, twice.cycles - once.cycles) == (11 + 12 + 5, 3)
 
@@ -225,7 +227,7 @@ def test_a_wrong_example_is_reported_with_its_line(cli, tmp_path):
 def test_the_whole_library_passes_its_check_on_every_core(cli):
     checked = cli("ext", "check")
     assert (checked.status, checked.err) == (0, "")
-    assert checked.out.count("binding agree in") == 2 * len(INSTRUCTIONS.names())
+    assert checked.out.count("binding agree in") == len(CORES.names()) * len(INSTRUCTIONS.names())
 
 
 def test_users_code_can_use_the_kernel_operations():

@@ -124,3 +124,10 @@ def test_on_every_workload(name):
         random_core(generator, "xscale"),
     ]
     assert_memo_changes_nothing(build(target, ["muladd"]), cores, ["work"])
+
+
+@pytest.mark.parametrize("target", [pinned("ecdh", "binary"), pinned("mont-mul", "integer", mul="caching")])
+def test_on_avr(target):
+    generator = random.Random(target)
+    cores = [core("atmega128"), *(random_core(generator, "atmega128") for _ in range(2))]
+    assert_memo_changes_nothing(build(target, ["acc_mac"], "atmega128"), cores, ["work"])

@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
+from isalab._base.errors import UnsuitableError
 from isalab._workloads import domains
-from isalab._workloads.catalogue import parameters
+from isalab._workloads.catalogue import entries, parameters
 from support import build, call, pinned
 
 CURVES = {"binary": "B-163", "prime": "secp160r1"}
@@ -261,3 +262,58 @@ def test_exponent_bits_and_e_set_the_length_of_the_exponentiation():
         return call(program, regions=["mont_square"]).measurement.regions["mont_square"]["calls"]
 
     assert [squarings(), squarings(exponent_bits=128), squarings(e=65537)] == [BITS - 1, 127, 16]
+
+
+def on_a_chip():
+    """Each value once without and once with an extension, on the workload that it acts in."""
+    workloads = {"square": "square", "inversion": "invert"}
+    for name, parameter in parameters().items():
+        for kind in ("binary", "prime", "integer") if parameter.variant else ():
+            level = {"coordinates": "point-add", "scalar": "point-mul"}.get(name)
+            level = "modexp" if name in ("window", "exponentiation") else level
+            workload = level or f"{'mont' if kind == 'integer' else 'field'}-{workloads.get(name, 'mul')}"
+            if name not in entries().get(workload, entries()["int-add"]).parameters or (kind == "integer") != (
+                workload[0] == "m"
+            ):
+                continue
+            if (name == "comb_window" and kind != "binary") or (
+                name in ("style", "unroll", "column_width") and kind == "prime"
+            ):
+                continue
+            for value in values(name, kind):
+                yield pytest.param(workload, kind, name, value, id=f"{kind}-{name}={value}")
+
+
+@pytest.mark.parametrize(("workload", "kind", "name", "value"), list(on_a_chip()))
+def test_a_value_on_avr(workload, kind, name, value):
+    chosen = {"mul": "caching" if name in ("column_width", "word_product", "reduction") else None, name: value}
+    chosen = {key: value for key, value in chosen.items() if value is not None}
+    for ext in [["acc_macgf2" if kind == "binary" else "acc_mac"], []][: 1 if value == "instruction" else 2]:
+        if name == "column_width" and value > 10:
+            with pytest.raises(UnsuitableError, match="registers"):
+                check(workload, kind, ext, "atmega2560", **chosen)
+        else:
+            check(workload, kind, ext, "atmega2560", **chosen)
+
+
+@pytest.mark.parametrize("on", ["xscale", "atmega128"])
+@pytest.mark.parametrize("width", range(1, 8))
+def test_hybrid_at_any_size_and_column_width(width, on):
+    chosen = {"column_width": width, "style": "assembly" if on != "xscale" or width < 3 else "double"}
+    for bits, unroll in ((168, 400), (520, 16)):
+        check("int-mul", "integer", on=on, mul="hybrid", bits=bits, unroll=unroll, **chosen)
+        check("int-square", "integer", on=on, square="hybrid", bits=bits, unroll=unroll, **chosen)
+
+
+@with_and_without("column_width", "binary", "integer")
+def test_column_width(kind, value, ext):
+    chosen = {"mul": "caching", "column_width": value, "style": "assembly" if value < 5 else "kernel"}
+    check(product(kind), kind, ext, **chosen)
+    if kind == "integer":
+        check("mont-square", kind, ext, square="caching", bits=1100, **chosen)
+
+
+@with_and_without("reduction", "binary")
+def test_reduction(kind, value, ext):
+    for field in ("B-163", "B-571", "2^256"):
+        assert check("field-reduce", kind, ext, reduction=value, field=field).program.variant["reduction"] == value

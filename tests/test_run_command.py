@@ -213,3 +213,30 @@ def test_the_installed_command_prints_no_traceback():
         [sys.executable, "-m", "isalab", "run", "nope"], capture_output=True, text=True, timeout=60, check=False
     )
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("pin", ["comb_window=4", "style=assembly", "unroll=400"])
+def test_pinning_what_the_trial_chooses_changes_nothing(cli, pin):
+    free, fixed = (json.loads(cli("run", f"ecdh:curve=B-163,{more}", "--json").out) for more in ("", pin))
+    assert fixed["binary"] == free["binary"]
+
+
+def test_a_class_that_is_set_beats_a_core_files_unit_latency_and_is_warned_of_beside_a_set_one(cli, tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "xscale"\nunits.mem.latency = 3')
+    plain, slow = (
+        json.loads(cli("run", SORT, "--core=mine.toml", "--json", *more).out)
+        for more in ([], ["--set=classes.load.result=9"])
+    )
+    assert slow["cycles"] > plain["cycles"]
+    assert (
+        "has no effect where units.mem.latency is set"
+        in cli("run", SORT, "--set=classes.load.result=9", "--set=units.mem.latency=3").err
+    )
+
+
+def test_main_needs_no_return_and_a_constructor_is_refused(cli, tmp_path):
+    text = "volatile int v; __attribute__((noinline%s)) void set(void) { v = 7; }\nint main(void) { set(); }"
+    (tmp_path / "main.c").write_text(text % "")
+    assert json.loads(cli("run", "main.c", "--json").out)["exit_code"] == 0
+    (tmp_path / "main.c").write_text(text % ", constructor")
+    assert "constructors and destructors are not run" in cli("run", "main.c").err

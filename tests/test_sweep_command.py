@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support import PROGRAMS, ROOT
+from support import PROGRAMS, ROOT, definition
 
 SMALL = """
 workloads = ["field-mul:curve=B-163,warm_up=true", "int-mul:bits=256"]
@@ -137,6 +137,11 @@ def test_paths_count_from_the_studys_folder(cli, tmp_path):
             "3: axes.pipeline.widht: unknown key 'pipeline.widht'; did you mean 'pipeline.width'?",
         ),
         ('[axes]\n"units.mull.latency" = [1]', "3: axes.units.mull.latency: unknown unit 'mull'; did you mean 'mul'?"),
+        (
+            '[axes]\n"workload.curve" = ["B-163"]\n"workload.CURVE" = ["K-163"]',
+            "4: axes.workload.CURVE: 'curve' of ecdh is already",
+        ),
+        ('[set]\n"pipeline.width" = 2\npipeline.width = 4', "3: set.pipeline.width: is given twice"),
         ("[axes]\nexts = [[]]", "3: axes.exts: unknown key 'exts'; did you mean 'ext'?"),
         ('[axes]\next = [["polymul"]]', "3: axes.ext: unknown instruction 'polymul'; did you mean 'poly_mul'?"),
         (
@@ -177,3 +182,20 @@ def test_a_mistyped_curve_in_a_study_is_bad_input_not_a_failed_point(cli, tmp_pa
 
 def test_a_mistyped_study(cli):
     assert cli("sweep", "demmo").err == "error: unknown study 'demmo'; did you mean 'demo'?\n"
+
+
+def test_two_files_of_one_name_are_refused(cli, tmp_path):
+    for folder, semantics in (("one", "r = a"), ("two", "r = b")):
+        (tmp_path / folder).mkdir()
+        definition(tmp_path / folder, "op", semantics)
+    outcome, _ = sweep(
+        cli, tmp_path, 'workloads = "int-add"\n[axes]\n"ext, pipeline.width" = [["one/op.toml", 1], ["two/op.toml", 2]]'
+    )
+    assert outcome.status == 2
+    assert "are both 'op'; rename one" in outcome.err
+
+
+def test_the_avr_study_gives_the_table_in_results(cli, tmp_path):
+    outcome = cli("sweep", "avr", "--out", "out")
+    assert (outcome.status, "Time at 8 MHz" in outcome.out) == (0, True)
+    assert (tmp_path / "out" / "results.csv").read_text() == (ROOT / "results" / "avr" / "results.csv").read_text()

@@ -13,6 +13,7 @@ from isalab._base import cache
 from isalab._base.architectures import Architecture
 from isalab._base.errors import InputError, IsalabError
 from isalab._base.library import WORKLOADS
+from isalab._build import avr_fault
 
 RUNTIME = WORKLOADS / "runtime"
 _SECONDS = 300
@@ -21,6 +22,8 @@ _FLAGS = (
     *("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc"),
     *("-fno-color-diagnostics", "-ferror-limit=5"),
 )
+# So that `main` gives 0 when it ends without a `return`.
+_FOR_USERS = ("-fhosted", "-fno-builtin")
 _STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function", "-Werror")
 # Code and constants share pages, so they must share a segment for Linux and QEMU to load the program.
 _LINK_FLAGS = ("--gc-sections", "--threads=1", "--no-rosegment", "-z", "max-page-size=4096")
@@ -76,25 +79,31 @@ def _flags(architecture: Architecture) -> list[str | Path]:
     return [*architecture.compiler_flags, *_FLAGS, *(part for folder in folders for part in ("-isystem", folder))]
 
 
+def _compile(arguments: Sequence[str | Path], source: Path, to: Path, architecture: Architecture, what: str) -> tuple[bytes, str]:
+    """The object, and any warnings. It is compiled in its own folder, so that `__FILE__` is just its name."""
+    arguments = [*_flags(architecture), *arguments, "-c", f"./{source.name}", "-o", to]
+    warnings = _run("clang", arguments, source.parent, what)
+    if architecture.family == "avr" and source.suffix.lower() == ".c" and avr_fault.is_faulty(to.read_bytes()):
+        _run("clang", [*arguments, *avr_fault.AVOIDING_FLAGS], source.parent, f"{what} ({avr_fault.WARNING})")
+        warnings = f"{warnings}\n{what}: {avr_fault.WARNING}".strip()
+    return to.read_bytes(), warnings
+
+
 def compile_text(name: str, text: str, architecture: Architecture) -> bytes:
     """Our own code, which includes no header that can change. It must give no warning."""
 
     def make() -> bytes:
         with _scratch({name: text.encode()}) as folder:
-            strict = _STRICT if name.endswith(".c") else ()
-            _run("clang", [*_flags(architecture), *strict, "-c", name, "-o", "unit.o"], folder, name)
-            return (folder / "unit.o").read_bytes()
+            return _compile(_STRICT if name.endswith(".c") else (), folder / name, folder / "unit.o", architecture, name)[0]
 
     return cache.cached("objects", (name, text, architecture.compiler_flags, _FLAGS, version()), make)
 
 
 def compile_file(path: Path, headers: Mapping[str, str], architecture: Architecture) -> tuple[bytes, str]:
-    """A user's file, and the compiler's warnings. It is compiled in its own folder, so `__FILE__` is just its name."""
+    """A user's file, and the compiler's warnings."""
     with _scratch({name: text.encode() for name, text in headers.items()}) as folder:
-        language = ["-x", "c" if path.suffix.lower() == ".c" else "assembler-with-cpp"]
-        arguments = [*_flags(architecture), "-I", folder, *language, "-c", f"./{path.name}", "-o", folder / "unit.o"]
-        warnings = _run("clang", arguments, path.parent, str(path))
-        return (folder / "unit.o").read_bytes(), warnings
+        language = "c" if path.suffix.lower() == ".c" else "assembler-with-cpp"
+        return _compile([*_FOR_USERS, "-I", folder, "-x", language], path, folder / "unit.o", architecture, str(path))
 
 
 def _chip_symbols(architecture: Architecture) -> list[str]:

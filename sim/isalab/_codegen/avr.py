@@ -1,5 +1,6 @@
 """The primitives on AVR. Most instructions overwrite their first operand, and a product goes to r1:r0."""
 
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from isalab._codegen.avr_pointers import COMPUTED, PARKED_IN, parked
 from isalab._codegen.avr_writer import HIGH, LOW, ZERO, multiplies
 from isalab._codegen.kernels import Kernels
 from isalab._codegen.select import Carried, NoAssemblyError, Register, Selector, Value
-from isalab._codegen.statements import Binary, Element, Statement
+from isalab._codegen.statements import Binary, Element, Expression, Statement
 from isalab._codegen.steps import Block, Step
 
 _MNEMONICS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "eor"}
@@ -25,6 +26,35 @@ def _shift(left: bool, amount: int) -> Step:
     else:
         lines = ["swap {0}", f"andi {{0}}, {0xF0 if left else 0x0F}"] * (amount >= 4) + [f"{step} {{0}}"] * (amount % 4)
     return Step("\n".join(lines), "alu", ties=_OVERWRITES, has_immediate=4 <= amount < 7)
+
+
+def _terms(expression: Expression) -> list[Expression]:
+    is_sum = isinstance(expression, Binary) and expression.operator == "^"
+    return (
+        _terms(expression.left) + _terms(expression.right)
+        if is_sum and isinstance(expression, Binary)
+        else [expression]
+    )
+
+
+def _nested(expression: Binary) -> Expression:
+    """A shift costs a cycle a bit, so (x << 5) ^ (y << 3) is better done as ((x << 2) ^ y) << 3."""
+    shifted: dict[str, list[tuple[int, Expression]]] = {"<<": [], ">>": []}
+    parts = []
+    for term in _terms(expression):
+        if isinstance(term, Binary) and term.operator in shifted and isinstance(term.right, int):
+            shifted[term.operator].append((term.right, term.left))
+        else:
+            parts.append(term)
+    if all(len(group) < 2 for group in shifted.values()):
+        return expression
+    for operator, group in shifted.items():
+        if group:
+            (amount, total), *rest = sorted(group, key=lambda term: -term[0])
+            for smaller, term in rest:
+                amount, total = smaller, Binary("^", Binary(operator, total, amount - smaller), term)
+            parts.insert(0, Binary(operator, total, amount))
+    return functools.reduce(lambda x, y: Binary("^", x, y), parts)
 
 
 class Avr(Selector):
@@ -87,6 +117,8 @@ class Avr(Selector):
         return self.emit(Step(f"{mnemonic} {{0}}, {{2}}", "alu", ties=_OVERWRITES), x, y, outputs=1, **flags)[0]
 
     def binary(self, expression: Binary, scope: dict[str, Value]) -> Value:
+        if expression.operator == "^" and (nested := _nested(expression)) is not expression:
+            return self.value(nested, scope)
         operator = expression.operator
         x, y = self.value(expression.left, scope), self.value(expression.right, scope)
         if y == 0 or (x == 0 and operator != "-"):

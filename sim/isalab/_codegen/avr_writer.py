@@ -3,6 +3,7 @@
 The compiler picks the registers of a small block. A larger one gets fixed registers, since it may need nearly all.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -107,6 +108,10 @@ def write(steps: Sequence[Step], block: Block) -> list[str]:
     if not pointers and len(used) <= _SMALL:
         for place in immediates:
             used[place].constraint = "d"
+        # For an input that is zero the compiler may give r1 itself, unless it thinks that the input is changed.
+        for step in itertools.islice(itertools.dropwhile(lambda step: not multiplies(step), steps), 1, None):
+            for register in places.keys() & step.inputs:
+                used[places[register]].written = True
     else:
         pairs = [*tables.values(), *(low for p in pointers.values() for low in (p.home, REGISTERS[p.register]) if low)]
         free = (register for register in _BY_PREFERENCE if register & ~1 not in pairs)

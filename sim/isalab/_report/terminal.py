@@ -131,6 +131,10 @@ def _without_results(layout: Layout) -> Iterator[str]:
 def sweep_report(layout: Layout, costs: Mapping[int, Cost]) -> str:
     """`costs` are by step of the compared axis."""
     notes = [f"Speedup is against {layout.baseline}." if layout.study.axes else None, layout.comparison]
+    if any(row.speedup and round(row.speedup, 2) < 1 and row.point.choices["ext"].value for row in layout.rows):
+        notes.append(
+            "Code uses an instruction wherever it serves, so a speedup below 1 says that it is better left unused."
+        )
     parts = [_headline(layout), text.paragraph(" ".join(filter(None, notes)))]
     parts += [_on_a_chip(layout)] if any(row.flash_bytes for row in layout.rows) else []
     parts += [_hardware(layout, costs)] if costs else []

@@ -73,6 +73,12 @@ class FieldPlan:
         return self.folding is not None
 
     @property
+    def short_tail(self) -> bool:
+        """Whether the polynomial's lower terms, moved up to a word's edge, take at most half of an element."""
+        length = (self.modulus ^ 1 << self.bits).bit_length() + self.n * self._word - self.bits
+        return 2 * -(-length // self._word) < self.n
+
+    @property
     def small_offset(self) -> int | None:
         """The c of a prime 2^k - c that is reduced by multiplying with one word."""
         offset, spare = (1 << self.bits) - self.modulus, self.n * self._word - self.bits

@@ -17,6 +17,9 @@ WEAK int write(int descriptor, const void *data, size_t count) {
     return count;
 }
 
+WEAK uint8_t __mulqi3(uint8_t x, uint8_t y) { return x * y; }
+WEAK uint16_t __mulhi3(uint16_t x, uint16_t y) { return x * y; }
+
 /* The low half of the product, from products of bytes. */
 #define MULTIPLY(type, name)                                                    \
     WEAK type name(type x, type y) {                                            \
@@ -51,27 +54,39 @@ SHIFT(uint64_t, __ashldi3, <<=)
 SHIFT(uint64_t, __lshrdi3, >>=)
 SHIFT(int64_t, __ashrdi3, >>=)
 
-/* The quotient comes back in the lower registers, and the remainder in the upper. */
-#define DIVIDE(bits, size)                                                                                  \
-    typedef struct { uint##bits##_t quotient, remainder; } division##bits;                                  \
-    WEAK division##bits __udivmod##size##4(uint##bits##_t x, uint##bits##_t y) {                            \
-        uint##bits##_t quotient = 0, bit = 1;                                                               \
-        while (y != 0 && y <= x >> 1) y <<= 1, bit <<= 1;                                                   \
-        for (; bit; y >>= 1, bit >>= 1)                                                                     \
-            if (x >= y) x -= y, quotient |= y ? bit : (uint##bits##_t) - 1;                                 \
-        return (division##bits){quotient, x};                                                               \
-    }                                                                                                       \
-    WEAK division##bits __divmod##size##4(int##bits##_t x, int##bits##_t y) {                               \
-        const division##bits d =                                                                            \
-            __udivmod##size##4(NEGATED_IF(x < 0, (uint##bits##_t)x), NEGATED_IF(y < 0, (uint##bits##_t)y)); \
+#define DIVIDE(bits)                                                                                         \
+    typedef struct { uint##bits##_t quotient, remainder; } division##bits;                                   \
+    static division##bits divide##bits(uint##bits##_t x, uint##bits##_t y) {                                 \
+        uint##bits##_t quotient = 0, bit = 1;                                                                \
+        while (y != 0 && y <= x >> 1) y <<= 1, bit <<= 1;                                                    \
+        for (; bit; y >>= 1, bit >>= 1)                                                                      \
+            if (x >= y) x -= y, quotient |= y ? bit : (uint##bits##_t) - 1;                                  \
+        return (division##bits){quotient, x};                                                                \
+    }                                                                                                        \
+    static division##bits divide_signed##bits(int##bits##_t x, int##bits##_t y) {                            \
+        const division##bits d =                                                                             \
+            divide##bits(NEGATED_IF(x < 0, (uint##bits##_t)x), NEGATED_IF(y < 0, (uint##bits##_t)y));        \
         return (division##bits){NEGATED_IF((x < 0) != (y < 0), d.quotient), NEGATED_IF(x < 0, d.remainder)}; \
     }
-DIVIDE(8, qi)
-DIVIDE(16, hi)
-DIVIDE(32, si)
-DIVIDE(64, di)
+DIVIDE(8)
+DIVIDE(16)
+DIVIDE(32)
+DIVIDE(64)
 
-WEAK uint64_t __udivdi3(uint64_t x, uint64_t y) { return __udivmoddi4(x, y).quotient; }
-WEAK uint64_t __umoddi3(uint64_t x, uint64_t y) { return __udivmoddi4(x, y).remainder; }
-WEAK int64_t __divdi3(int64_t x, int64_t y) { return __divmoddi4(x, y).quotient; }
-WEAK int64_t __moddi3(int64_t x, int64_t y) { return __divmoddi4(x, y).remainder; }
+/* The quotient comes back in the lower registers and the remainder in the upper, as the halves of a number do. */
+#define BOTH(name, function, type, bits, twice)                  \
+    WEAK twice name(type##bits##_t x, type##bits##_t y) {        \
+        const division##bits d = function##bits(x, y);           \
+        return (twice)d.remainder << bits | d.quotient;          \
+    }
+BOTH(__udivmodqi4, divide, uint, 8, uint16_t)
+BOTH(__udivmodhi4, divide, uint, 16, uint32_t)
+BOTH(__udivmodsi4, divide, uint, 32, uint64_t)
+BOTH(__divmodqi4, divide_signed, int, 8, uint16_t)
+BOTH(__divmodhi4, divide_signed, int, 16, uint32_t)
+BOTH(__divmodsi4, divide_signed, int, 32, uint64_t)
+
+WEAK uint64_t __udivdi3(uint64_t x, uint64_t y) { return divide64(x, y).quotient; }
+WEAK uint64_t __umoddi3(uint64_t x, uint64_t y) { return divide64(x, y).remainder; }
+WEAK int64_t __divdi3(int64_t x, int64_t y) { return divide_signed64(x, y).quotient; }
+WEAK int64_t __moddi3(int64_t x, int64_t y) { return divide_signed64(x, y).remainder; }
