@@ -2,14 +2,15 @@
 
 import csv
 import json
+import re
 import subprocess
 
 import pytest
-from support import PROGRAMS, assembled, build, call, compiled, definition, measure, needs, pinned
-from test_arm_programs import DIVISIONS
 
 from isalab._base.errors import RunError, StackOverflowError
 from isalab._base.library import INSTRUCTIONS
+from support import PROGRAMS, ROOT, assembled, build, call, compiled, definition, measure, needs, pinned
+from test_arm_programs import DIVISIONS
 
 CHIP = "atmega128"
 EXPECTED = [row for row in csv.DictReader((PROGRAMS / "expected.csv").open()) if row["simulator"] == "simavr"]
@@ -230,17 +231,13 @@ def test_a_multiply_accumulate_pays_and_so_does_a_renamed_copy(name, target, tmp
     assert renamed == extended < plain / 1.5
 
 
-@pytest.mark.parametrize(
-    ("target", "most"),
-    [
-        ("int-mul:bits=160", 2881),
-        ("int-mul:bits=160,mul=hybrid,column_width=5,style=assembly", 2881),
-        ("ecdh:curve=secp160r1", 6_500_000),
-        ("rsa-sign:bits=1024", 88_000_000),
-    ],
-)
-def test_the_baseline_is_at_least_as_fast_as_the_published_code(target, most):
-    assert call(build(target, on=CHIP), CHIP).measurement.cycles <= most
+BASELINE = re.findall(r"^\| `(.+)` \| ([\d,]+) \| ([\d,]+) \|", (ROOT / "docs" / "avr.md").read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_the_baseline_has_its_documented_cycles_and_beats_the_published_code(row):
+    target, ours, published = (text.replace(",", "") if text[0].isdigit() else text for text in BASELINE[row])
+    assert call(build(target, on=CHIP), CHIP).measurement.cycles == int(ours) <= int(published)
 
 
 @pytest.mark.parametrize(

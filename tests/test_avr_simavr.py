@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import build, call, core, pinned
 
 from isalab import _engine
 from isalab._ext.encoding import Extensions
 from isalab._run.simulate import Executable
+from support import build, call, core, pinned
 
 pytestmark = pytest.mark.skipif(not Path("/usr/include/simavr").is_dir(), reason="libsimavr-dev is not installed")
 
@@ -97,7 +97,7 @@ def one_case(pattern, syntax, chip, generator, here, log):
         fields["k"] = generator.choice([SCRATCH + generator.randrange(0x100), generator.randrange(32)])
     if "in|out" in syntax or "sbi" in syntax:
         fields["k"] = generator.choice([PLAIN_IO[chip], *[SREG] * ("in|out" in syntax)])
-    if chip != "atmega2560" and "i{c" in syntax or (chip == "atmega328p" and "lpm" in syntax):
+    if (chip != "atmega2560" and "i{c" in syntax) or (chip == "atmega328p" and "lpm" in syntax):
         fields["e"] = 0
 
     stack = SCRATCH + 0x1C0 + generator.randrange(0x30)

@@ -8,7 +8,6 @@ pub type Address = u32;
 
 const PAGE_BITS: u32 = 12;
 const PAGE: usize = 1 << PAGE_BITS;
-const PAGES: usize = 1 << (32 - PAGE_BITS);
 const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Debug)]
@@ -41,7 +40,7 @@ impl Segment {
 pub struct Memory {
     /// All mapped pages. The first is never used, so that offset 0 can mean "no".
     arena: Vec<u8>,
-    /// Per page, its offset in the arena.
+    /// Per page up to the last that is mapped, its offset in the arena.
     readable: Vec<u32>,
     /// The same, for pages that take a write with no further check.
     plain_writable: Vec<u32>,
@@ -55,6 +54,11 @@ fn page(address: Address) -> usize {
     (address >> PAGE_BITS) as usize
 }
 
+#[inline(always)]
+fn entry(table: &[u32], address: Address) -> usize {
+    table.get(page(address)).map_or(0, |&offset| offset as usize)
+}
+
 impl Memory {
     pub fn new(segments: &[Segment]) -> Result<Memory, Error> {
         let bytes: usize = segments.iter().map(|s| s.pages().len() * PAGE).sum();
@@ -62,11 +66,12 @@ impl Memory {
             let (needed, limit) = (bytes >> 20, MAX_BYTES >> 20);
             return Err(Error::Input(format!("the program needs {needed} MiB of memory; the limit is {limit} MiB")));
         }
+        let pages = segments.iter().map(|s| s.pages().end).max().unwrap_or(0);
         let executable = segments.iter().filter(|s| s.executable);
         let mut memory = Memory {
             arena: vec![0; PAGE + bytes],
-            readable: vec![0; PAGES],
-            plain_writable: vec![0; PAGES],
+            readable: vec![0; pages],
+            plain_writable: vec![0; pages],
             guarded: FxHashSet::default(),
             decoded: FxHashSet::default(),
             executable: executable.map(|s| s.start.into()..u64::from(s.start) + u64::from(s.size)).collect(),
@@ -88,7 +93,7 @@ impl Memory {
     }
 
     fn offset(&self, address: Address) -> Option<usize> {
-        let base = self.readable[page(address)] as usize;
+        let base = entry(&self.readable, address);
         (base != 0).then_some(base + address as usize % PAGE)
     }
 
@@ -104,7 +109,7 @@ impl Memory {
 
     #[inline]
     pub fn write<const N: usize>(&mut self, address: Address, bytes: [u8; N]) -> Result<(), Fault> {
-        let (base, within) = (self.plain_writable[page(address)] as usize, address as usize % PAGE);
+        let (base, within) = (entry(&self.plain_writable, address), address as usize % PAGE);
         if base == 0 || within + N > PAGE {
             return self.write_checked(address, &bytes);
         }
@@ -118,7 +123,7 @@ impl Memory {
             if self.decoded.contains(&address) {
                 return Err(Fault::WriteToCode(address));
             }
-            if self.plain_writable[page(address)] == 0 && !self.guarded.contains(&page(address)) {
+            if entry(&self.plain_writable, address) == 0 && !self.guarded.contains(&page(address)) {
                 return Err(Fault::Write(address));
             }
         }

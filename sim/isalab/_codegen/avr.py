@@ -92,10 +92,10 @@ class Avr(Selector):
         step = Step("", "store" if stored else "load", element=element, pointer=pointer.number)
         if self._computed and element.array == self._computed[0]:
             # Each value of the pointer makes another array.
-            step = replace(step, element=replace(element, array=str(self._computed)), pointer=COMPUTED)
+            step = step._replace(element=replace(element, array=str(self._computed)), pointer=COMPUTED)
         elif self.kernels.bindings and not stored:
             # The core's own instructions have no latency to hide.
-            step = replace(step, floats=True)
+            step = step._replace(floats=True)
         return self.emit(step, *stored, outputs=int(not stored))
 
     def point_at(self, name: str, table: Register, index: Value, stride: int) -> None:
@@ -189,10 +189,11 @@ def _with_halves_moved(block: Block) -> list[Step]:
         if multiplies(step):
             products += 1
             made_by |= dict.fromkeys(step.outputs, products)
-    steps, in_place = [], {}
+    steps = []
+    in_place: dict[int, int] = {}
     for step in block.steps:
-        step = replace(step, inputs=tuple(in_place.get(register, register) for register in step.inputs))
-        steps.append(replace(step, text="mul {0}, {1}", outputs=()) if multiplies(step) else step)
+        step = step._replace(inputs=tuple(in_place.get(register, register) for register in step.inputs))
+        steps.append(step._replace(text="mul {0}, {1}", outputs=()) if multiplies(step) else step)
         for register, half in zip(step.outputs, (LOW, HIGH), strict=False) if multiplies(step) else ():
             if register in movable:
                 steps.append(Step(Avr.MOVE, "alu", (register,), (half,)))

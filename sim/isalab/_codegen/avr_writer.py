@@ -67,7 +67,7 @@ class _Lines:
             yield from [*step.text.format("r30").split("\n"), f"mov {operands[0]}, r30", restore]
         else:
             yield from step.text.format(*operands).split("\n")
-        if step.pointer in self.tables:
+        if step.pointer is not None:
             self.pointers[COMPUTED].at = 0
             yield from [f"movw r30, r{self.tables[step.pointer]}", "add r30, r0", "adc r31, r1"]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from isalab._codegen.statements import Element
 from isalab._codegen.steps import Step, last_uses, pressure
@@ -67,7 +67,7 @@ def _keep_elements(steps: Sequence[Step], kept: Collection[int], registers: int)
             floating |= {earlier} if register in floating else set()
     steps = [step for step in steps if not (step.loads and step.outputs[0] in same)]
     return _without_dead_stores(
-        [replace(s, inputs=tuple(map(find, s.inputs))) if same.keys() & s.inputs else s for s in steps]
+        [s._replace(inputs=tuple(map(find, s.inputs))) if same.keys() & s.inputs else s for s in steps]
     )
 
 

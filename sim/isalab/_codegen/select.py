@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 from isalab._base.architectures import Architecture
@@ -92,7 +92,7 @@ class Selector(ABC):
         flags = (self.flag if reads else None, self.block.register() if sets else None)
         self.flag = flags[1] or self.flag
         self.block.steps.append(
-            replace(step, inputs=sources, outputs=results, reads_flag=flags[0], writes_flag=flags[1])
+            step._replace(inputs=sources, outputs=results, reads_flag=flags[0], writes_flag=flags[1])
         )
         return [Register(number) for number in results]
 

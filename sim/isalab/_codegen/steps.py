@@ -5,13 +5,13 @@ A negative number is a particular register of the instruction set, which is not 
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from isalab._codegen.statements import Element
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     text: str
     """A format string over the registers of `outputs`, and then of `inputs`."""
     timing: str
@@ -87,7 +87,7 @@ def with_copies(block: Block, move: str) -> list[Step]:
             if register < 0 or not (uses[register] == 1 or is_last):
                 steps.append(Step(move, "alu", (block.register(),), (register,), floats=step.floats))
                 inputs[position] = steps[-1].outputs[0]
-        steps.append(replace(step, inputs=tuple(inputs)) if step.ties else step)
+        steps.append(step._replace(inputs=tuple(inputs)) if step.ties else step)
     return steps
 
 
