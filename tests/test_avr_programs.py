@@ -9,6 +9,7 @@ import pytest
 
 from isalab._base.errors import RunError, StackOverflowError
 from isalab._base.library import INSTRUCTIONS
+from isalab._workloads.catalogue import entries
 from support import PROGRAMS, ROOT, assembled, build, call, compiled, definition, measure, needs, pinned
 from test_arm_programs import DIVISIONS
 
@@ -266,6 +267,8 @@ def test_what_does_not_fit_gives_both_sizes(cli, tmp_path, text, status, message
 def test_the_peak_of_the_stack_is_exact():
     depth = run("").footprint["stack"]
     assert run("push r0; push r0; pop r0; pop r0").footprint["stack"] == depth + 2
+    frame = "in r28, 0x3d; in r29, 0x3e;" + "".join(f"subi r29, {n}; out 0x3e, r29; out 0x3d, r28;" for n in (2, -2))
+    assert run(frame).footprint["stack"] == depth + 512
     with pytest.raises(StackOverflowError, match="it needs 4097 bytes or more"):
         run("1: push r0; rjmp 1b")
 
@@ -281,3 +284,21 @@ def test_a_sweep_skips_what_does_not_fit_and_gives_time_flash_and_ram(cli, tmp_p
     assert float(rows[0]["milliseconds"]) == pytest.approx(int(rows[0]["cycles"]) / 8000)
     assert int(rows[0]["ram_bytes"]) < 2048 < int(rows[3]["ram_bytes"])
     assert int(rows[0]["flash_bytes"]) > 1000
+
+
+@pytest.mark.parametrize("name", entries())
+def test_every_workload_verifies_on_the_smallest_chip(name):
+    quick = {"mul": "caching", "column_width": 8} if "mul" in entries()[name].parameters else {}
+    if "bits" in entries()[name].parameters:
+        target = pinned(name, "integer", bits=512, **quick)
+    elif name == "x25519":
+        target = pinned(name, "prime", **quick)
+    else:
+        target = pinned(name, "prime", curve="secp160r1", **quick)
+    assert call(build(target, on="atmega328p"), "atmega328p").outputs
+
+
+def test_a_pinned_table_that_does_not_fit_is_an_error_not_another_algorithm(cli):
+    outcome = cli("run", "field-mul:word_product=hybrid", "--core", CHIP)
+    assert outcome.status == 2
+    assert "needs 131072 bytes of flash beside the code, and the chip has 131072" in outcome.err

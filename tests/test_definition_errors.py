@@ -111,7 +111,7 @@ def test_text_from_a_definition_is_never_a_template(cli, tmp_path):
             ALU + '[encoding]\narm = "1110 1110 0000 a r 0000 0000 0000"',
             "10: encoding.arm: the field 'b' needs 4 bits",
         ),
-        ("", ALU + '[encoding]\namr = ""', "10: encoding.amr: unknown instruction set 'amr'; did you mean 'arm'?"),
+        ("", ALU + '[encoding]\narmm = ""', "10: encoding.armm: unknown instruction set 'armm'; did you mean 'arm'?"),
         ("", "[timing", "7: not valid TOML"),
     ],
     ids=lambda value: str(value)[-24:],

@@ -57,3 +57,17 @@ def test_x25519_is_constant_time_with_extensions(ext):
 def test_the_same_comparison_tells_a_variable_time_workload():
     program = build(pinned("field-add", "prime", field="2^255-19"), on="arm")
     assert call(program, "arm", a=1, b=1).measurement != call(program, "arm", a=P - 1, b=P - 1).measurement
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        {"mul": "caching", "square": "hybrid", "column_width": "auto"},
+        *({"style": style, "unroll": 1} for style in ("kernel", "double", "plain")),
+    ],
+    ids=lambda variant: ",".join(map(str, variant.values())),
+)
+def test_x25519_is_constant_time_on_avr(variant):
+    program = build(pinned("x25519", "prime", **variant), on="atmega128")
+    first, *others = (call(program, "atmega128", **inputs).measurement for inputs in X25519_INPUTS[:2])
+    assert others == [first]

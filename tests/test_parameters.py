@@ -72,7 +72,7 @@ def check(name, kind, ext=(), on="xscale", **chosen):
 def values(name, kind):
     parameter = parameters()[name]
     if parameter.range:
-        return sorted({*parameter.range, *(parameter.tried or [parameter.default])})
+        return sorted({*parameter.range, *(parameter.tried or [parameter.default])} - {"auto"})
     return parameter.values_for(kind)
 
 

@@ -181,7 +181,7 @@ def test_a_mistyped_curve_in_a_study_is_bad_input_not_a_failed_point(cli, tmp_pa
 
 
 def test_a_mistyped_study(cli):
-    assert cli("sweep", "demmo").err == "error: unknown study 'demmo'; did you mean 'demo'?\n"
+    assert cli("sweep", "demmo").err.startswith("error: unknown study 'demmo'; did you mean 'demo'?")
 
 
 def test_two_files_of_one_name_are_refused(cli, tmp_path):

@@ -19,6 +19,7 @@ create_exception!(_engine, BadInput, PyException, "The program or the job cannot
 create_exception!(_engine, GuestFault, PyException, "The guest cannot go on.");
 create_exception!(_engine, TooLarge, BadInput, "The program does not fit the chip.");
 create_exception!(_engine, StackInData, GuestFault, "The stack does not fit the chip.");
+create_exception!(_engine, LimitReached, GuestFault, "The guest has run all the instructions that it may.");
 
 /// How often a run takes the interpreter's lock to look for Ctrl-C.
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
@@ -29,6 +30,7 @@ impl From<Error> for PyErr {
             Error::Input(_) => BadInput::new_err(error.to_string()),
             Error::TooLarge(_) => TooLarge::new_err(error.to_string()),
             Error::Guest { fault: Fault::StackInData { .. }, .. } => StackInData::new_err(error.to_string()),
+            Error::Guest { fault: Fault::Limit(_), .. } => LimitReached::new_err(error.to_string()),
             Error::Guest { .. } => GuestFault::new_err(error.to_string()),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
@@ -161,7 +163,7 @@ fn arm_step(architecture: &str, words: Vec<u32>, state: &str) -> PyResult<String
 mod _engine {
     #[pymodule_export]
     use super::{
-        BadInput, GuestFault, Program, StackInData, Stop, TooLarge, arm_disassemble, arm_forms, arm_step,
+        BadInput, GuestFault, LimitReached, Program, StackInData, Stop, TooLarge, arm_disassemble, arm_forms, arm_step,
         avr_disassemble, avr_forms, classes, evaluate,
     };
 }

@@ -32,6 +32,10 @@ class RunError(IsalabError):
     """The guest faulted, reached a limit or gave a wrong answer."""
 
 
+class LimitReachedError(RunError):
+    pass
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     by_lower = {candidate.lower(): candidate for candidate in known}
     matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)

@@ -168,5 +168,7 @@ class _Unit:
             if lines := _assembler(self.machine).compile([call]):
                 return "\n".join(lines)
         own = (operation.double if style == "double" else None) or operation.plain
+        if operation.steady and self.machine.extensions.architecture.chip and self.generator.context["p"].constant_time:
+            own = operation.steady
         text = own if own and operation.name not in kernels.built_from else kernels.recipe(operation.name)
         return textwrap.dedent(self.render(_from_string(text))).strip()

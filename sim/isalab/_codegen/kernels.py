@@ -27,6 +27,7 @@ class Operation:
     primitive: str = ""
     plain: str | None = None
     double: str | None = None
+    steady: str | None = None
     software: str | None = None
     built: dict[str, str] = field(default_factory=dict)
 

@@ -7,7 +7,15 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from isalab import _engine
-from isalab._base.errors import InputError, IsalabError, RunError, StackOverflowError, TooLargeError, unknown
+from isalab._base.errors import (
+    InputError,
+    IsalabError,
+    LimitReachedError,
+    RunError,
+    StackOverflowError,
+    TooLargeError,
+    unknown,
+)
 from isalab._cores import resolve
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
@@ -17,6 +25,7 @@ MEMO_BYTES = 128 << 20
 _ERRORS: dict[type[Exception], type[IsalabError]] = {
     _engine.BadInput: InputError,
     _engine.GuestFault: RunError,
+    _engine.LimitReached: LimitReachedError,
     _engine.TooLarge: TooLargeError,
     _engine.StackInData: StackOverflowError,
 }

@@ -2,10 +2,12 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from isalab._base import cache
-from isalab._base.errors import TooLargeError, UnsuitableError
+from isalab._base.errors import LimitReachedError, TooLargeError, UnsuitableError
 from isalab._build import programs
 from isalab._build.machine import Machine
 from isalab._cores import resolve
@@ -18,6 +20,8 @@ from isalab._workloads.instance import Instance
 
 # How many times the user's limit on instructions a candidate may take. It may be a poor one, and run twice.
 _SLOWER = 20
+# More instructions than any program takes outside its operation and the warm-up.
+_START_UP = 1_000_000
 _SHORTER_CODE = (100, 16)
 
 
@@ -31,6 +35,19 @@ def _relevant(machine: Machine, core: Core, kind: str) -> Machine:
     return Machine.of(core, Extensions.of(definitions, core.architecture))
 
 
+@dataclass(frozen=True)
+class _Entry:
+    values: dict[str, Value]
+    read: set[str]
+    heeds: int
+    cycles: int | None
+    """None if it was stopped."""
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        return -self.heeds, self.cycles or math.inf
+
+
 class _Trial:
     def __init__(self, instance: Instance, machine: Machine, core: Core, options: Options) -> None:
         self.instance, self.core = instance, core
@@ -39,35 +56,51 @@ class _Trial:
         self.options = Options(max_instructions=limit, stop=options.stop)
         self.core_key = cache.digest(resolve.for_engine(core, self.machine.extensions))
 
-    def _measure(self, probe: Instance, values: Mapping[str, Value]) -> tuple[int, dict[str, Value]]:
-        def make() -> tuple[int, dict[str, Value]]:
+    def _measure(self, probe: Instance, values: Mapping[str, Value], heeded: set[str], rival: _Entry | None) -> _Entry:
+        """A candidate that heeds no more than its rival is stopped once it has surely lost."""
+
+        def make() -> tuple[int | None, dict[str, Value]]:
             elf, read = programs.workload(probe, self.machine, values)
             executable = Executable(f"{probe.workload.entry.name}, in the trial", elf, self.machine.extensions)
-            return verified.run(executable, probe, values, [self.core], self.options)[0][0].cycles, read
+            options = self.options
+            if rival and rival.cycles and len(read.keys() & heeded) <= rival.heeds:
+                lost = _START_UP + 2 * rival.cycles * self.core["pipeline.width"]
+                options = replace(options, max_instructions=min(lost, options.max_instructions))
+            try:
+                return verified.run(executable, probe, values, [self.core], options)[0][0].cycles, read
+            except LimitReachedError:
+                if options.max_instructions == self.options.max_instructions:
+                    raise
+                return None, read
 
         inputs = {name: value for name, value in probe.workload.pinned.items() if name in ("e", "warm_up")}
-        return cache.cached_data("trials", (programs.key(probe, self.machine, values), self.core_key, inputs), make)
+        key = (programs.key(probe, self.machine, values), self.core_key, inputs, sorted(heeded), rival and rival.rank)
+        cycles, read = cache.cached_data("trials", key, make)
+        return _Entry(dict(values), set(read), len(read.keys() & heeded), cycles)
 
     def best(
         self, probe: Instance, values: Mapping[str, Value], names: list[str], heeded: set[str]
     ) -> dict[str, Value]:
         """The fastest of the candidates that use the most of `heeded`, the stage's own pinned parameters."""
-        measured: list[tuple[tuple[int, int], dict[str, Value], dict[str, Value]]] = []
-        reasons = []
+        entries: list[_Entry] = []
+        best, reasons = None, []
         for combination in itertools.product(*(parameters()[name].candidates(probe.problem.kind) for name in names)):
             candidate = {**values, **dict(zip(names, combination, strict=True))}
             # Two candidates that agree in all that one of them read are the same program.
-            if any(all(other[n] == candidate[n] for n in names if n in read) for _, other, read in measured):
+            if any(all(other.values[n] == candidate[n] for n in names if n in other.read) for other in entries):
                 continue
             try:
-                cycles, read = self._measure(probe, candidate)
+                entries.append(self._measure(probe, candidate, heeded, best))
             except UnsuitableError as reason:
                 reasons.append(reason)
                 continue
-            measured.append(((-len(read.keys() & heeded), cycles), candidate, read))
-        if not measured and names != ["style"]:
+            best = min(entries, key=lambda entry: entry.rank)
+        too_large = [reason for reason in reasons if isinstance(reason, TooLargeError)]
+        if best and best.heeds < len(heeded) and too_large:
+            raise too_large[0]
+        if not best and names != ["style"]:
             raise reasons[0]
-        return min(measured, key=lambda entry: entry[0])[1] if measured else dict(values)
+        return best.values if best else dict(values)
 
     def stages(self, values: dict[str, Value]) -> tuple[dict[str, Value], set[str]]:
         instance, tried = self.instance, set()

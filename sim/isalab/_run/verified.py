@@ -18,7 +18,7 @@ def run(
     try:
         measurements, arrays = executable.call(case.inputs, instance.word, cores, options)
     except RunError as error:
-        raise RunError(f"{error}{advice}") from None
+        raise type(error)(f"{error}{advice}") from None
     outputs = case.read(arrays)
     for name, expected in case.expected.items():
         if outputs[name] != expected:

@@ -114,7 +114,11 @@ impl Cpu {
             SPL | SPH => {
                 let mut bytes = self.r.sp.to_le_bytes();
                 bytes[usize::from(address - SPL)] = value;
-                (self.r.sp, self.moved_stack) = (u16::from_le_bytes(bytes), true);
+                self.r.sp = u16::from_le_bytes(bytes);
+                if self.moved_stack.replace(address).is_some_and(|other| other != address) {
+                    self.moved_stack = None;
+                    self.check_stack()?;
+                }
             }
             RAMPZ if self.architecture >= Architecture::Avr51 => self.r.rampz = value,
             EIND if self.architecture == Architecture::Avr6 => self.r.eind = value,

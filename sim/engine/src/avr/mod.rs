@@ -76,8 +76,8 @@ pub struct Cpu {
     r: RegisterFile,
     /// Where the block's last instruction sends control, if it is taken.
     target: Option<Address>,
-    /// Whether the block has written half of the stack pointer. It is judged only when both halves can have been.
-    moved_stack: bool,
+    /// The half of the stack pointer that was written last. It is judged after the other, or at the block's end.
+    moved_stack: Option<u16>,
     footprint: Footprint,
     peripherals: Peripherals,
     watch: Watch,
@@ -122,7 +122,7 @@ impl Cpu {
             chip: chip.clone(),
             r: RegisterFile { sp: (ram_end - 1) as u16, ..RegisterFile::default() },
             target: None,
-            moved_stack: false,
+            moved_stack: None,
             footprint: Footprint { flash, data, stack: 0 },
             peripherals: Peripherals::default(),
             watch: Watch::default(),
@@ -183,7 +183,7 @@ impl Machine for Cpu {
             (op.run)(self, op).map_err(|fault| (op.address, *fault))?;
         }
         let last = ops.len() - 1;
-        if std::mem::take(&mut self.moved_stack) {
+        if self.moved_stack.take().is_some() {
             self.check_stack().map_err(|fault| (ops[last].address, fault))?;
         }
         match self.target.take() {
