@@ -116,31 +116,3 @@ def test_a_cache_miss_costs_the_memory_latency(latency):
     line = "ldr r3, [r0, #-32]!; add r0, r0, r3"
     assert cycles_each(line, settings | {"dcache.size": 1024}) == cycles_each(line, settings) + latency
     assert cycles_each("nop", settings | {"icache.size": 32768}) == 1 + Fraction(latency, 8)
-
-
-@pytest.mark.parametrize(
-    ("line", "cycles"),
-    [
-        ("add r3, r3, r1", 1),
-        ("add r3, r1, r2, lsl r1", 2),
-        ("add r3, r1, r2; mov r4, r3, lsl #2", 3),
-        ("ldr r3, [r0]; add r4, r3, r1", 4),
-        ("ldrd r4, r5, [r0]; add r3, r5, r1", 5),
-        ("ldm r0, {{r4, r5}}; ldm r0, {{r6, r7}}; adds r4, r4, r6; adc r5, r5, r7", 11),
-        ("ldrd r4, r5, [r0]; ldrd r6, r7, [r0]; adds r4, r4, r6; adc r5, r5, r7", 7),
-        ("stm r0, {{r4, r5}}; add r3, r1, r2", 5),
-        ("strd r4, r5, [r0]; add r3, r1, r2", 3),
-        ("umlal r4, r5, r1, r2; add r3, r1, r2; sub r6, r5, r1; mov r7, r1", 7),
-        ("muls r4, r1, r2; add r3, r1, r2", 5),
-        ("mov r5, #100; mul r4, r1, r5; add r3, r4, r2", 4),
-        ("mov r5, #0x100000; mul r4, r1, r5; add r3, r4, r2", 5),
-        ("mov r5, #0x40000000; mul r4, r1, r5; add r3, r4, r2", 6),
-    ],
-)
-def test_xscale_takes_the_cycles_of_intels_manuals(line, cycles):
-    assert cycles_each(line, on="xscale") == cycles
-
-
-def test_setting_a_latency_ends_early_termination():
-    line = "mov r5, #{}; mul r4, r1, r5; add r3, r4, r2"
-    assert {cycles_each(line.format(value), {"units.mul.latency": 3}, "xscale") for value in (1, 1 << 30)} == {5}

@@ -19,6 +19,9 @@ CoreOption = Annotated[str, typer.Option("--core", metavar="NAME|FILE", help="Th
 ExtOption = Annotated[
     list[str] | None, typer.Option("--ext", metavar="NAME|FILE", help="Enable a custom instruction. May be repeated.")
 ]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the core. May be repeated.")
+]
 LimitOption = Annotated[
     int | None,
     typer.Option(

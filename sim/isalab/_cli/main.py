@@ -9,7 +9,7 @@ import typer
 
 from isalab import __version__
 from isalab._base.errors import IsalabError
-from isalab._cli import ext, lists, run, sweep
+from isalab._cli import core, ext, lists, run, sweep
 from isalab._cli.common import application, say
 
 app = application("What would this instruction, on this pipeline, buy my public-key code?")
@@ -17,6 +17,7 @@ app.command()(run.run)
 app.command()(sweep.sweep)
 app.command()(run.build)
 app.add_typer(ext.app, name="ext")
+app.add_typer(core.app, name="core")
 app.command("list")(lists.show)
 
 

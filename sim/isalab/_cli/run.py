@@ -12,6 +12,7 @@ from isalab._cli.common import (
     ExtOption,
     LimitOption,
     NoMemoOption,
+    SetOption,
     TargetArgument,
     make_folder,
     say,
@@ -24,9 +25,7 @@ def run(
     target: TargetArgument,
     core: CoreOption = "xscale",
     ext: ExtOption = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the core. May be repeated.")
-    ] = None,
+    settings: SetOption = None,
     region: Annotated[
         list[str] | None, typer.Option(metavar="SYMBOL", help="Time a function, callees included. May be repeated.")
     ] = None,

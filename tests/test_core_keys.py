@@ -1,0 +1,118 @@
+"""Every key of a core changes timing, and `core show` says where its value came from."""
+
+import functools
+import re
+
+import pytest
+
+from isalab._cores.keys import KEYS, pattern_of
+from isalab._run.simulate import Options
+from support import compiled, core, measure
+
+# A little of everything: calls, branches that follow data and that do not, products, and memory both near and far.
+PROGRAM = r"""
+#include <isalab.h>
+#define STEP x = x * 1664525 + 1013904223, x ^= x >> 9; if (x & 64) near[x >> 28] += i;
+#define STEPS STEP STEP STEP STEP STEP STEP STEP STEP
+static volatile word near[16], far[1 << 16];
+__attribute__((noinline)) static word leaf(word x, word i) { STEP return x; }
+__attribute__((noinline, aligned(4096))) static word one(word x, word i) { STEPS STEPS return x; }
+__attribute__((noinline, aligned(4096))) static word two(word x, word i) { STEPS STEPS return x; }
+int main(void) {
+    word x = 1, lo = 0, hi = 0;
+    for (word i = 0; i < 400; i++) {
+        x = leaf(x, i);
+        x = x & 1 ? one(x, i) : two(leaf(x, i), i);
+        for (word j = 0; j < 6; j++) far[(x >> 16) + j * 16 & 0xffff] = far[j * 256] + far[(i * 64 + j * 8) & 0xffff];
+        for (word j = 0; j < 8; j++) far[i * 8 + j + 32768] = j;
+        for (const volatile word *p = near; p < near + (x & 3); p++) hi += *p;
+        ext_maddgf2(&lo, &hi, x, i, lo, hi);
+        ext_mulgf2(&lo, &hi, lo, hi);
+        x += ((uint64_t)lo * hi >> 32) + (x << (hi & 7));
+    }
+    return x;
+}
+"""
+OUT_OF_ORDER = {"pipeline.order": "out-of-order", "pipeline.width": 4}
+SMALL_CACHES = {"icache.size": 1024, "icache.ways": 4, "dcache.size": 2048, "dcache.ways": 4}
+SMALL_TLBS = {"itlb.entries": 2, "dtlb.entries": 8}
+# A key, a value that XScale does not have, and what else it takes for the key to matter.
+CHANGES = [
+    ("pipeline.width", 2, {}),
+    ("pipeline.order", "out-of-order", {}),
+    ("pipeline.window", 8, OUT_OF_ORDER),
+    ("pipeline.load_queue", 1, OUT_OF_ORDER),
+    ("pipeline.store_queue", 1, OUT_OF_ORDER),
+    ("pipeline.mispredict_penalty", 9, {}),
+    ("pipeline.shift_penalty", 0, {}),
+    ("pipeline.read_ports", 1, {}),
+    ("pipeline.write_ports", 1, {}),
+    ("units.alu.count", 1, OUT_OF_ORDER),
+    ("units.mem.count", 1, OUT_OF_ORDER),
+    ("units.mul.latency", 9, {}),
+    ("units.mem.interval", 3, {}),
+    ("units.mul.custom_class", "alu", {}),
+    ("classes.mul.unit", "alu", OUT_OF_ORDER | {"units.alu.count": 1}),
+    ("classes.load.issue", 2, {}),
+    ("classes.load.result", 5, {}),
+    ("classes.mul_long.second", 9, {}),
+    ("classes.load.base", 6, {}),
+    ("classes.store.interval", 4, {}),
+    ("classes.branch.failed", 3, {}),
+    *((f"{cache}.size", 1024, {}) for cache in ("icache", "dcache")),
+    *((f"{cache}.ways", 1, SMALL_CACHES) for cache in ("icache", "dcache")),
+    *((f"{cache}.line", 16, {}) for cache in ("icache", "dcache")),
+    *((f"{cache}.replacement", "lru", SMALL_CACHES) for cache in ("icache", "dcache")),
+    ("dcache.write_allocate", True, {}),
+    ("dcache.fill_buffers", 1, {}),
+    ("dcache.write_buffers", 1, {"memory.write_latency": 40}),
+    ("dcache.write_buffer_size", 4, {"dcache.write_buffers": 2}),
+    *((f"{tlb}.entries", 1, {}) for tlb in ("itlb", "dtlb")),
+    *((f"{tlb}.page", 256, {}) for tlb in ("itlb", "dtlb")),
+    *((f"{tlb}.replacement", "lru", SMALL_TLBS) for tlb in ("itlb", "dtlb")),
+    ("memory.latency", 5, {}),
+    ("memory.write_latency", 300, {}),
+    ("memory.tlb_latency", 5, {}),
+    *(("predictor.kind", kind, {}) for kind in ("not-taken", "bimodal", "perfect")),
+    ("predictor.btb_entries", 2, {}),
+    ("predictor.counters", 1, {"predictor.kind": "bimodal"}),
+    ("predictor.return_stack", 4, {}),
+]
+
+
+@functools.cache
+def program():
+    return compiled(PROGRAM, ext=["maddgf2", "mulgf2"])
+
+
+@pytest.mark.parametrize(("key", "value", "beside"), CHANGES, ids=[f"{key}={value}" for key, value, _ in CHANGES])
+def test_a_key_changes_timing(key, value, beside):
+    before, after = (measure(program(), settings=beside | change) for change in ({}, {key: value}))
+    assert before.instructions == after.instructions
+    assert before.cycles != after.cycles
+
+
+def test_no_key_is_left_out():
+    # These say what the chip is, and test_avr_programs.py has them.
+    others = {"summary", "architecture", "clock_mhz", *(key for key in KEYS if key.startswith("chip."))}
+    assert {pattern_of(key) for key, _, _ in CHANGES} | others == KEYS.keys()
+
+
+def test_the_clock_changes_time_and_not_cycles():
+    slow, fast = program().measure([core(settings={"clock_mhz": mhz}) for mhz in (100, 400)], Options())
+    assert (slow.measurement, slow.milliseconds) == (fast.measurement, 4 * fast.milliseconds)
+
+
+def test_show_gives_each_value_as_it_is_simulated_and_its_origin(cli, tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "xscale"\n\npipeline.order = "ooo"\nunits.poly.latency = 7')
+    shown = cli("core", "show", "mine.toml", "--set", "pipeline.width=4", "--ext", "poly_mul").out
+    lines = [re.sub(" +", " ", line) for line in shown.splitlines()]
+    for expected in [
+        "pipeline.width 4 --set",
+        "pipeline.order out-of-order mine.toml:3",
+        "pipeline.window 64 default",
+        r"units.mem.count 2 xscale.toml:\d+ \(as half-width\)",
+        "mul_long mul 1 2/3/4 2/3/4 3/4/5 1 xscale.toml",
+        "ext_poly_mul poly 1 1 7 7 1 poly_mul.toml, mine.toml",
+    ]:
+        assert any(re.fullmatch(expected, line) for line in lines), expected
