@@ -35,10 +35,12 @@ int main(void) {
 """
 OUT_OF_ORDER = {"pipeline.order": "out-of-order", "pipeline.width": 4}
 SMALL_CACHES = {"icache.size": 1024, "icache.ways": 4, "dcache.size": 2048, "dcache.ways": 4}
+WITH_L2 = SMALL_CACHES | {"l2.size": 8192}
 SMALL_TLBS = {"itlb.entries": 2, "dtlb.entries": 8}
 # A key, a value that XScale does not have, and what else it takes for the key to matter.
 CHANGES = [
     ("pipeline.width", 2, {}),
+    *((f"pipeline.{stage}_width", 1, OUT_OF_ORDER) for stage in ("fetch", "issue", "commit")),
     ("pipeline.order", "out-of-order", {}),
     ("pipeline.window", 8, OUT_OF_ORDER),
     ("pipeline.load_queue", 1, OUT_OF_ORDER),
@@ -63,6 +65,9 @@ CHANGES = [
     *((f"{cache}.ways", 1, SMALL_CACHES) for cache in ("icache", "dcache")),
     *((f"{cache}.line", 16, {}) for cache in ("icache", "dcache")),
     *((f"{cache}.replacement", "lru", SMALL_CACHES) for cache in ("icache", "dcache")),
+    ("l2.size", 8192, SMALL_CACHES),
+    *((f"l2.{key}", value, WITH_L2) for key, value in {"ways": 1, "line": 64, "replacement": "round-robin"}.items()),
+    ("l2.latency", 20, WITH_L2),
     ("dcache.write_allocate", True, {}),
     ("dcache.fill_buffers", 1, {}),
     ("dcache.write_buffers", 1, {"memory.write_latency": 40}),
@@ -73,9 +78,10 @@ CHANGES = [
     ("memory.latency", 5, {}),
     ("memory.write_latency", 300, {}),
     ("memory.tlb_latency", 5, {}),
-    *(("predictor.kind", kind, {}) for kind in ("not-taken", "bimodal", "perfect")),
+    *(("predictor.kind", kind, {}) for kind in ("not-taken", "bimodal", "gshare", "perfect")),
     ("predictor.btb_entries", 2, {}),
     ("predictor.counters", 1, {"predictor.kind": "bimodal"}),
+    ("predictor.history_bits", 2, {"predictor.kind": "gshare"}),
     ("predictor.return_stack", 4, {}),
 ]
 

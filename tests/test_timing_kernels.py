@@ -116,3 +116,27 @@ def test_a_cache_miss_costs_the_memory_latency(latency):
     line = "ldr r3, [r0, #-32]!; add r0, r0, r3"
     assert cycles_each(line, settings | {"dcache.size": 1024}) == cycles_each(line, settings) + latency
     assert cycles_each("nop", settings | {"icache.size": 32768}) == 1 + Fraction(latency, 8)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("stage", ["fetch", "issue", "commit"])
+def test_each_width_alone_bounds_the_rate(stage, order):
+    settings = {"pipeline.width": 4, "pipeline.order": order, f"pipeline.{stage}_width": 3}
+    assert cycles_each(INDEPENDENT["alu"], settings) == Fraction(1, 3)
+
+
+def test_the_second_level_serves_what_the_first_has_lost():
+    # Two lines that take each other's place in a direct-mapped first level. Both hold zeros.
+    line = "ldr r3, [r0, #-64]; add r0, r0, r3; ldr r3, [r0, #-1088]; add r0, r0, r3"
+    small = {"dcache.size": 1024, "dcache.ways": 1, "memory.latency": 40, "l2.latency": 7}
+    direct_mapped = {"l2.size": 1024, "l2.ways": 1}
+    got = [cycles_each(line, small | l2) - cycles_each(line) for l2 in ({}, {"l2.size": 8192}, direct_mapped)]
+    assert got == [2 * 40, 2 * 7, 2 * (7 + 40)]
+
+
+def test_gshare_learns_a_pattern_that_bimodal_cannot():
+    program = assembled("mov r0, #1000; 1: tst r0, #1; beq 2f; nop; 2: subs r0, r0, #1; bne 1b; bx lr", on="arm")
+    bimodal, gshare = (
+        measure(program, "arm", {"predictor.kind": k}).events["mispredicts"] for k in ("bimodal", "gshare")
+    )
+    assert gshare < 30 < 500 <= bimodal

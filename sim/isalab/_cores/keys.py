@@ -12,6 +12,7 @@ MAX_CYCLES = 10_000
 MAX_WIDTH = 16
 MAX_WINDOW = 1024
 MAX_UNITS = 18
+STAGES = ("fetch", "issue", "commit")
 
 Parser: TypeAlias = Callable[[Any], Any]
 """Gives a value in its one spelling, or raises a `ValueError` that says what is wrong with it."""
@@ -103,6 +104,7 @@ KEYS: dict[str, Parser] = {
     "chip.ram": _size(32, 32 << 10),
     "chip.uarts": _uarts,
     "pipeline.width": _number(1, MAX_WIDTH),
+    **{f"pipeline.{stage}_width": _number(1, MAX_WIDTH, "default") for stage in STAGES},
     "pipeline.order": _choice("in-order", "out-of-order", ooo="out-of-order"),
     "pipeline.window": _number(1, MAX_WINDOW, "default"),
     "pipeline.load_queue": _number(1, MAX_WINDOW, "default"),
@@ -124,14 +126,15 @@ KEYS: dict[str, Parser] = {
     "classes.*.failed": _CYCLES,
     **{
         f"{cache}.{key}": parser
-        for cache in ("icache", "dcache")
+        for cache in ("icache", "dcache", "l2")
         for key, parser in {
-            "size": _size(4, 64 << 20, "perfect"),
+            "size": _size(4, 64 << 20, "none" if cache == "l2" else "perfect"),
             "ways": _number(1, 1024),
             "line": _size(8, 4096, power_of_two=True),
             "replacement": _REPLACEMENT,
         }.items()
     },
+    "l2.latency": _PENALTY,
     "dcache.write_allocate": _typed(bool, "true or false"),
     "dcache.fill_buffers": _number(1, 32),
     "dcache.write_buffers": _number(1, 32),
@@ -148,9 +151,10 @@ KEYS: dict[str, Parser] = {
     "memory.latency": _PENALTY,
     "memory.write_latency": _PENALTY,
     "memory.tlb_latency": _PENALTY,
-    "predictor.kind": _choice("not-taken", "btb", "bimodal", "perfect"),
+    "predictor.kind": _choice("not-taken", "btb", "bimodal", "gshare", "perfect"),
     "predictor.btb_entries": _number(1, 1 << 20, power_of_two=True),
     "predictor.counters": _number(1, 1 << 20, power_of_two=True),
+    "predictor.history_bits": _number(0, 20),
     "predictor.return_stack": _number(0, 1024),
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 from isalab._base.errors import InputError, nearest, unknown
 from isalab._base.library import INSTRUCTIONS
 from isalab._cores.core import Core
-from isalab._cores.keys import MAX_UNITS
+from isalab._cores.keys import MAX_UNITS, STAGES
 from isalab._ext.definition import Definition, Instruction
 from isalab._ext.encoding import Encoding, Extensions
 
@@ -133,7 +133,7 @@ def _unit_count(core: Core, unit: str) -> int:
 
 
 def _cache(core: Core, name: str) -> dict[str, Any] | None:
-    if core[f"{name}.size"] == "perfect":
+    if core[f"{name}.size"] in ("perfect", "none"):
         return None
     size, ways, line = (core[f"{name}.{key}"] for key in ("size", "ways", "line"))
     sets, rest = divmod(size, ways * line)
@@ -143,6 +143,10 @@ def _cache(core: Core, name: str) -> dict[str, Any] | None:
         )
         raise core.error(blamed, f"{size} bytes in {ways} ways of {line}-byte lines do not make a power of two of sets")
     return {"sets": sets, "ways": ways, "line": line, "replacement": core[f"{name}.replacement"]}
+
+
+def _l2_latency(core: Core) -> int:
+    return 0 if core["l2.size"] == "none" else int(core["l2.latency"])
 
 
 def _tlb(core: Core, name: str) -> dict[str, Any] | None:
@@ -160,16 +164,18 @@ def _pipeline(core: Core, extensions: Extensions) -> dict[str, Any]:
             f"{core.path}: with the enabled instructions it has {len(units)} units; the limit is {MAX_UNITS}"
         )
     width, out_of_order = core["pipeline.width"], core["pipeline.order"] == "out-of-order"
+    widths = {f"{stage}_width": core.get(f"pipeline.{stage}_width", width) for stage in STAGES}
     window = core.get("pipeline.window", _WINDOW_PER_LANE * width)
     return {
-        "width": width,
+        **widths,
         "out_of_order": out_of_order,
         # In order, only the fetch queue is left of the window.
-        "window": window if out_of_order else min(window, 2 * width),
+        "window": window if out_of_order else min(window, 2 * max(widths.values())),
         "load_queue": core.get("pipeline.load_queue", max(1, window // 2)),
         "store_queue": core.get("pipeline.store_queue", max(1, window // 2)),
         "shift_penalty": core["pipeline.shift_penalty"],
         "mispredict_penalty": core["pipeline.mispredict_penalty"],
+        "l2_latency": _l2_latency(core),
         "memory_latency": core["memory.latency"],
         "write_latency": core["memory.write_latency"],
         "tlb_latency": core["memory.tlb_latency"],
@@ -192,6 +198,7 @@ def _hierarchy(core: Core) -> dict[str, Any]:
     return {
         "icache": _cache(core, "icache"),
         "dcache": _cache(core, "dcache"),
+        "l2": _cache(core, "l2"),
         "itlb": _tlb(core, "itlb"),
         "dtlb": _tlb(core, "dtlb"),
         "write_allocate": core["dcache.write_allocate"],
@@ -200,9 +207,12 @@ def _hierarchy(core: Core) -> dict[str, Any]:
         "write_buffer_bytes": core["dcache.write_buffer_size"],
         # More than the widest core can fetch while a line fills. It depends on no pipeline key, so that the points of
         # a sweep share one cache simulation.
-        "fill_reach": 4096 + 16 * (core["memory.latency"] + core["memory.tlb_latency"]),
+        "fill_reach": 4096 + 16 * (_l2_latency(core) + core["memory.latency"] + core["memory.tlb_latency"]),
         "predictor": {
-            **{key: core[f"predictor.{key}"] for key in ("kind", "btb_entries", "counters", "return_stack")},
+            **{
+                key: core[f"predictor.{key}"]
+                for key in ("kind", "btb_entries", "counters", "history_bits", "return_stack")
+            },
             "alignment_bits": core.architecture.alignment_bits,
         },
     }

@@ -64,7 +64,9 @@ class _Trial:
             executable = Executable(f"{probe.workload.entry.name}, in the trial", elf, self.machine.extensions)
             options = self.options
             if rival and rival.cycles and len(read.keys() & heeded) <= rival.heeds:
-                lost = _START_UP + 2 * rival.cycles * self.core["pipeline.width"]
+                lost = _START_UP + 2 * rival.cycles * self.core.get(
+                    "pipeline.commit_width", self.core["pipeline.width"]
+                )
                 options = replace(options, max_instructions=min(lost, options.max_instructions))
             try:
                 return verified.run(executable, probe, values, [self.core], options)[0][0].cycles, read

@@ -19,14 +19,18 @@ pub struct Core {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PipelineConfig {
-    pub width: usize,
+    pub fetch_width: usize,
+    pub issue_width: usize,
+    pub commit_width: usize,
     pub out_of_order: bool,
     pub window: usize,
     pub load_queue: usize,
     pub store_queue: usize,
     pub shift_penalty: u16,
     pub mispredict_penalty: u16,
-    /// Extra cycles for a cache miss, for a write buffer to drain, and for a TLB miss.
+    /// Extra cycles for a miss in the first level, for going on to memory, for a write buffer to drain, and for a
+    /// TLB miss.
+    pub l2_latency: u16,
     pub memory_latency: u16,
     pub write_latency: u16,
     pub tlb_latency: u16,
@@ -66,6 +70,8 @@ pub struct Rule {
 pub struct HierarchyConfig {
     pub icache: Option<CacheConfig>,
     pub dcache: Option<CacheConfig>,
+    /// Behind both, and filled by their misses.
+    pub l2: Option<CacheConfig>,
     pub itlb: Option<CacheConfig>,
     pub dtlb: Option<CacheConfig>,
     pub write_allocate: bool,
@@ -99,6 +105,8 @@ pub struct PredictorConfig {
     pub kind: PredictorKind,
     pub btb_entries: usize,
     pub counters: usize,
+    /// How many outcomes of conditional branches gshare mixes into a counter's index.
+    pub history_bits: u32,
     pub return_stack: usize,
     /// Low address bits that no instruction has set.
     pub alignment_bits: u32,
@@ -110,7 +118,14 @@ pub enum PredictorKind {
     NotTaken,
     Btb,
     Bimodal,
+    Gshare,
     Perfect,
+}
+
+impl PipelineConfig {
+    pub fn miss_latency(&self, misses: bool, from_memory: bool) -> u64 {
+        u64::from(misses) * u64::from(self.l2_latency) + u64::from(from_memory) * u64::from(self.memory_latency)
+    }
 }
 
 impl Core {
@@ -118,9 +133,11 @@ impl Core {
     pub fn check(&self, classes: usize) -> Result<(), String> {
         let (p, h) = (&self.pipeline, &self.hierarchy);
         let mut rules = p.classes.iter().flat_map(|class| &class.cases);
-        let mut caches = [&h.icache, &h.dcache, &h.itlb, &h.dtlb].into_iter().flatten();
+        let mut caches = [&h.icache, &h.dcache, &h.l2, &h.itlb, &h.dtlb].into_iter().flatten();
+        let sizes = [p.fetch_width, p.issue_width, p.commit_width, p.window, p.load_queue, p.store_queue];
         let checks = [
-            ("sizes", [p.width, p.window, p.load_queue, p.store_queue].iter().all(|n| (1..=MAX_WINDOW).contains(n))),
+            ("history", h.predictor.history_bits < 32),
+            ("sizes", sizes.iter().all(|n| (1..=MAX_WINDOW).contains(n))),
             ("units", p.units.len() <= MAX_UNITS && p.units.iter().all(|unit| unit.count > 0)),
             ("class count", p.classes.len() == classes),
             ("classes", p.classes.iter().all(|c| c.unit < p.units.len() && c.failed > 0 && !c.cases.is_empty())),

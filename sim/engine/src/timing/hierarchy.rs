@@ -17,6 +17,9 @@ use crate::trace::{Access, Batch, Block, Record};
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub enum Event {
     FetchMiss,
+    /// No second level has the line that a fetch, or a fill, has missed.
+    FetchFromMemory,
+    FillFromMemory,
     FetchTlbMiss,
     DataTlbMiss,
     /// A miss, served through this fill buffer.
@@ -52,6 +55,7 @@ pub struct EventCounts {
     pub data_accesses: u64,
     pub dcache_misses: u64,
     pub dtlb_misses: u64,
+    pub l2_misses: u64,
 }
 
 /// Which micro-operations of a block need a look, worked out once.
@@ -75,6 +79,7 @@ pub struct Hierarchy<'a> {
     pub counts: EventCounts,
     icache: Option<Cache>,
     dcache: Option<Cache>,
+    l2: Option<Cache>,
     itlb: Option<Cache>,
     dtlb: Option<Cache>,
     predictor: Predictor,
@@ -104,6 +109,7 @@ impl<'a> Hierarchy<'a> {
             counts: EventCounts::default(),
             icache: config.icache.as_ref().map(Cache::new),
             dcache: config.dcache.as_ref().map(Cache::new),
+            l2: config.l2.as_ref().map(Cache::new),
             itlb: config.itlb.as_ref().map(Cache::new),
             dtlb: config.dtlb.as_ref().map(Cache::new),
             predictor: Predictor::new(&config.predictor),
@@ -195,6 +201,14 @@ impl<'a> Hierarchy<'a> {
         if self.icache.as_mut().is_some_and(|cache| cache.misses(address)) {
             self.counts.icache_misses += self.weight;
             self.chunk.events.push((index, Event::FetchMiss));
+            self.second_level(index, address, Event::FetchFromMemory);
+        }
+    }
+
+    fn second_level(&mut self, index: u16, address: Address, from_memory: Event) {
+        if self.l2.as_mut().is_none_or(|cache| cache.misses(address)) {
+            self.counts.l2_misses += self.weight * u64::from(self.l2.is_some());
+            self.chunk.events.push((index, from_memory));
         }
     }
 
@@ -252,6 +266,7 @@ impl<'a> Hierarchy<'a> {
         let evicts_dirty = cache.fill(cache.line_of(address), access == Access::Store, self.fills);
         self.chunk.events.push((index, Event::Fill((self.fills % self.config.fill_buffers as u64) as u8)));
         self.fills += 1;
+        self.second_level(index, address, Event::FillFromMemory);
         if self.recent_fills.len() == self.config.fill_buffers {
             self.recent_fills.pop_front();
         }

@@ -124,9 +124,9 @@ impl<'a> Pipeline<'a> {
             loads: 0,
             stores: 0,
             sources: [Source::Known(Moment::default()); NAMES],
-            lanes: vec![0; config.width],
+            lanes: vec![0; config.issue_width],
             units: config.units.iter().map(|unit| vec![0; unit.count]).collect(),
-            fetch_slots: config.width,
+            fetch_slots: config.fetch_width,
             fetch_resumes: Moment::default(),
             awaits_branch: false,
             tally: Tally::default(),
@@ -152,7 +152,7 @@ impl<'a> Pipeline<'a> {
         for op in ops {
             if op.fetch_miss || op.fetch_tlb_miss {
                 self.step_until_fetch(op);
-                let line = u64::from(op.fetch_miss) * u64::from(self.config.memory_latency);
+                let line = self.config.miss_latency(op.fetch_miss, op.fetch_from_memory);
                 let walk = u64::from(op.fetch_tlb_miss) * u64::from(self.config.tlb_latency);
                 self.fetch_resumes = Moment::new(self.now + line + walk, tally::ICACHE);
             }
@@ -198,7 +198,7 @@ impl<'a> Pipeline<'a> {
             }
         }
         self.now += 1;
-        self.fetch_slots = self.config.width;
+        self.fetch_slots = self.config.fetch_width;
     }
 
     /// Why the oldest operation did not commit in this cycle.
@@ -369,7 +369,7 @@ impl<'a> Pipeline<'a> {
             *result = Moment::new(now + u64::from(latency), cause);
         }
         let memory = |cycle| Moment::new(cycle, tally::DCACHE);
-        let delay = walk + if kind.is(Kind::FILLS) { config.memory_latency.into() } else { 0 };
+        let delay = walk + config.miss_latency(kind.is(Kind::FILLS), kind.is(Kind::FROM_MEMORY));
         slot.results[FILLED] = memory(slot.results[0].cycle() + delay);
         slot.results[DRAINED] = memory(slot.access_floor.max(now + walk) + u64::from(config.write_latency));
         if kind.is(Kind::LOAD) {
@@ -394,7 +394,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn commit(&mut self) {
-        let last = self.tail.min(self.head + self.config.width as u64);
+        let last = self.tail.min(self.head + self.config.commit_width as u64);
         while self.head < last {
             let &Slot { kind, issued, done, .. } = self.slot(self.head);
             if !issued || done.cycle() > self.now + 1 {

@@ -34,13 +34,15 @@ pub struct Predictor {
     /// Direct mapped. A branch enters when it is first taken.
     btb: Vec<Option<Target>>,
     counters: Vec<Counter>,
+    /// The latest outcomes, the newest lowest. It stays 0 but for gshare.
+    history: usize,
     returns: VecDeque<Address>,
 }
 
 impl Predictor {
     pub fn new(config: &PredictorConfig) -> Predictor {
         let (btb, counters) = (vec![None; config.btb_entries], vec![Counter::WEAKLY_NOT_TAKEN; config.counters]);
-        Predictor { config: config.clone(), btb, counters, returns: VecDeque::new() }
+        Predictor { config: config.clone(), btb, counters, history: 0, returns: VecDeque::new() }
     }
 
     /// Whether fetch went the wrong way after `block`, whose branch led to `next`.
@@ -51,7 +53,7 @@ impl Predictor {
             PredictorKind::NotTaken => None,
             PredictorKind::Btb if block.flow.is_indirect() => None,
             PredictorKind::Btb => self.btb(block, taken, next).filter(|&(_, says_taken)| says_taken).map(|(to, _)| to),
-            PredictorKind::Bimodal => self.bimodal(block, taken, next),
+            PredictorKind::Bimodal | PredictorKind::Gshare => self.bimodal(block, taken, next),
         };
         let from_stack = self.return_stack(block, taken);
         from_stack.or(target) != taken.then_some(next)
@@ -80,7 +82,10 @@ impl Predictor {
 
     /// Direction from a table of counters, target from the BTB.
     fn bimodal(&mut self, block: &Block, taken: bool, next: Address) -> Option<Address> {
-        let index = self.index(block, self.counters.len());
+        let index = self.index(block, self.counters.len()) ^ (self.history & (self.counters.len() - 1));
+        if self.config.kind == PredictorKind::Gshare && block.last().conditional {
+            self.history = (self.history << 1 | usize::from(taken)) & ((1 << self.config.history_bits) - 1);
+        }
         let says_taken = !block.last().conditional || self.counters[index].predict_and_train(taken);
         self.btb(block, taken, next).filter(|_| says_taken).map(|(target, _)| target)
     }

@@ -50,6 +50,7 @@ impl Kind {
     /// It has a second result, or a written-back base.
     pub const SECOND: u16 = 1 << 8;
     pub const BASE: u16 = 1 << 9;
+    pub const FROM_MEMORY: u16 = 1 << 10;
 
     pub fn is(self, flag: u16) -> bool {
         self.flags & flag != 0
@@ -65,6 +66,7 @@ pub struct Op {
     /// Its events that involve a buffer or another operation.
     pub memory: Vec<Event>,
     pub fetch_miss: bool,
+    pub fetch_from_memory: bool,
     pub fetch_tlb_miss: bool,
     /// A taken branch: the last operation fetched in its cycle.
     pub taken: bool,
@@ -144,6 +146,8 @@ impl View {
     fn add_event(&self, op: &mut Op, event: Event) {
         match event {
             Event::FetchMiss => op.fetch_miss = true,
+            Event::FetchFromMemory => op.fetch_from_memory = true,
+            Event::FillFromMemory => op.kind.flags |= Kind::FROM_MEMORY,
             Event::FetchTlbMiss => op.fetch_tlb_miss = true,
             Event::DataTlbMiss => op.kind.flags |= Kind::TLB_MISS,
             Event::Mispredict => op.kind.flags |= Kind::MISPREDICTED,
