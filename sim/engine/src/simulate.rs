@@ -8,7 +8,7 @@ use crate::error::{Error, Fault};
 use crate::isa::{Footprint, Machine};
 use crate::memory::Address;
 use crate::regions::{RegionCounts, Regions};
-use crate::timing::{Core, Replay, Timing};
+use crate::timing::{Core, Replay, Stretch, Timing};
 use crate::trace::Batch;
 use crate::tracer::Tracer;
 use crate::{arm, avr};
@@ -60,6 +60,7 @@ pub struct Job {
     pub max_instructions: u64,
     /// Memory for all memos together; 0 turns them off.
     pub memo_bytes: usize,
+    pub log: Option<Stretch>,
 }
 
 #[derive(Serialize)]
@@ -101,7 +102,8 @@ fn run<M: Machine>(
         machine.world().memory.place(*address, bytes).map_err(bad_input)?;
     }
     let classes = job.architecture.classes().len() + job.custom.len();
-    let mut replay = Replay::new(&job.cores, classes, job.regions.len(), job.memo_bytes).map_err(Error::Input)?;
+    let mut replay =
+        Replay::new(&job.cores, classes, job.regions.len(), job.memo_bytes, job.log.as_ref()).map_err(Error::Input)?;
     let mut tracer = Tracer::new(machine, Regions::new(&job.regions, job.measured), job.max_instructions);
     let edges = tracer.start(program.entry).map_err(|stop| locate(stop, &tracer.machine, program))?;
     replay.start(job.measured.is_none(), &edges);

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +19,22 @@ from isalab._cli.common import (
     warn,
     write,
 )
+
+if TYPE_CHECKING:
+    from isalab._run.simulate import Options
+    from isalab._run.target import Result
+
+
+def measured(target: str, core: str, ext: list[str] | None, settings: list[str] | None, options: "Options") -> "Result":
+    from isalab._cores import resolve
+    from isalab._cores.core import Core, parse_assignments
+    from isalab._ext.definition import read_all
+    from isalab._run.target import parse_target, prepare
+
+    parsed, unswept, definitions = parse_target(target), Core.read(core), read_all(ext or [])
+    chosen = unswept.overridden(parse_assignments(settings or []))
+    warn(resolve.idle_settings(chosen, definitions))
+    return prepare(target, parsed, unswept, definitions, options).measure([chosen], options)[0]
 
 
 def run(
@@ -39,17 +55,9 @@ def run(
     Example:
       isalab run ecdh:curve=B-163 --ext my_op.toml --set pipeline.width=2
     """
-    from isalab._cores import resolve
-    from isalab._cores.core import Core, parse_assignments
-    from isalab._ext.definition import read_all
     from isalab._run.simulate import Options
-    from isalab._run.target import parse_target, prepare
 
-    parsed, unswept, definitions = parse_target(target), Core.read(core), read_all(ext or [])
-    chosen = unswept.overridden(parse_assignments(settings or []))
-    warn(resolve.idle_settings(chosen, definitions))
-    options = Options.of(max_instructions, no_memo, region or [])
-    result = prepare(target, parsed, unswept, definitions, options).measure([chosen], options)[0]
+    result = measured(target, core, ext, settings, Options.of(max_instructions, no_memo, region or []))
     if as_json:
         print(json.dumps(result.as_json(), indent=2))
     else:

@@ -32,12 +32,22 @@ _ERRORS: dict[type[Exception], type[IsalabError]] = {
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """Instructions of the measured part, counted from its start or from the first call of `function`."""
+
+    function: str | None
+    skip: int
+    count: int
+
+
+@dataclass(frozen=True)
 class Options:
     regions: Sequence[str] = ()
     max_instructions: int = DEFAULT_MAX_INSTRUCTIONS
     memo_bytes: int = MEMO_BYTES
     """For all the cores of one run together. 0 turns the memo off."""
     stop: _engine.Stop = field(default_factory=_engine.Stop)
+    log: Stretch | None = None
 
     @staticmethod
     def of(max_instructions: int | None, no_memo: bool, regions: Sequence[str] = ()) -> "Options":
@@ -60,6 +70,8 @@ class Measurement:
     """On a chip: the bytes of `flash`, of `data`, and of `stack` at its deepest."""
     warnings: list[str]
     memo: dict[str, int] = field(compare=False)
+    passages: list[dict[str, int]] = field(compare=False)
+    """The cycles in which each micro-operation of `Options.log` passed each stage."""
 
     @property
     def ipc(self) -> float:
@@ -112,9 +124,13 @@ class Executable:
             return data
         return b"".join(data[at : at + step][::-1] for at in range(0, len(data), step))
 
+    def disassembly(self) -> list[tuple[int, str, str]]:
+        """The address, the encoding and the text of each instruction."""
+        return self._program.disassemble(self.extensions.architecture.name, json.dumps(self.extensions.for_engine()))
+
     def listing(self) -> str:
         names = {symbol["address"]: symbol["name"] for symbol in self.symbols if symbol["code"]}
-        lines = self._program.disassemble(self.extensions.architecture.name, json.dumps(self.extensions.for_engine()))
+        lines = self.disassembly()
         return "".join(
             (f"\n{names[address]}:\n" if address in names else "") + f"{address:8x}  {word:8}  {text}\n"
             for address, word, text in lines
@@ -160,6 +176,8 @@ class Executable:
             "max_instructions": options.max_instructions,
             "memo_bytes": options.memo_bytes,
         }
+        if log := options.log:
+            job["log"] = asdict(log) | {"function": self._function(log.function) if log.function else None}
         with self._named_errors():
             outcome = json.loads(self._program.simulate(json.dumps(job), options.stop))
         classes = _engine.classes(self.extensions.architecture.name) + [f"ext_{i.name}" for i in instructions]
@@ -179,6 +197,7 @@ class Executable:
                 },
                 events=timing["events"],
                 memo=timing["memo"],
+                passages=timing["passages"],
                 **shared,
             )
 

@@ -72,7 +72,7 @@ class Result:
             "ipc": measurement.ipc,
             "milliseconds": self.milliseconds,
             "verified": None if self.outputs is None else True,
-            **{name: value for name, value in vars(measurement).items() if name != "memo"},
+            **{name: value for name, value in vars(measurement).items() if name not in ("memo", "passages")},
             "outputs": {name: hex(value) for name, value in (self.outputs or {}).items()},
             "variant": program.variant,
             "chosen_by_trial": program.chosen_by_trial,

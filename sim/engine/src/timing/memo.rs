@@ -48,7 +48,7 @@ struct Detail {
 }
 
 pub struct Memo<'a> {
-    pipeline: Pipeline<'a>,
+    pub pipeline: Pipeline<'a>,
     states: IndexSet<Box<[u8]>, FxBuildHasher>,
     table: FxHashMap<(u32, u32), u32>,
     transitions: Vec<Transition>,

@@ -6,6 +6,7 @@
 mod cache;
 mod config;
 mod hierarchy;
+mod log;
 mod memo;
 mod pipeline;
 mod predictor;
@@ -19,6 +20,8 @@ use serde::Serialize;
 
 pub use self::config::Core;
 use self::hierarchy::{EventCounts, Hierarchy};
+pub use self::log::Stretch;
+use self::log::{Log, Passage};
 use self::memo::{Memo, MemoCounts};
 use self::stopwatch::Stopwatch;
 use self::view::{Sight, View};
@@ -35,6 +38,7 @@ pub struct Timing {
     pub region_cycles: Vec<u64>,
     pub events: EventCounts,
     pub memo: MemoCounts,
+    pub passages: Vec<Passage>,
 }
 
 struct Point<'a> {
@@ -61,7 +65,14 @@ fn find_or_add<T>(items: &mut Vec<T>, wanted: impl Fn(&T) -> bool, make: impl Fn
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(cores: &'a [Core], classes: usize, regions: usize, memo_bytes: usize) -> Result<Replay<'a>, String> {
+    /// With a stretch to `log`, nothing is memoised.
+    pub fn new(
+        cores: &'a [Core],
+        classes: usize,
+        regions: usize,
+        memo_bytes: usize,
+        log: Option<&Stretch>,
+    ) -> Result<Replay<'a>, String> {
         let (mut hierarchies, mut views, mut points) = (Vec::new(), Vec::new(), Vec::new());
         for core in cores {
             core.check(classes)?;
@@ -71,7 +82,8 @@ impl<'a> Replay<'a> {
             hierarchies[hierarchy].track_stores(sight.store_reach);
             let same = |(h, view): &(usize, View)| *h == hierarchy && view.sight == sight;
             let view = find_or_add(&mut views, same, || (hierarchy, View::new(sight.clone())));
-            let memo = Memo::new(&core.pipeline, memo_bytes / cores.len());
+            let mut memo = Memo::new(&core.pipeline, if log.is_some() { 0 } else { memo_bytes / cores.len() });
+            memo.pipeline.log = log.cloned().map(Log::new);
             points.push(Point { core, hierarchy, view, memo, stopwatch: Stopwatch::new(regions) });
         }
         Ok(Replay { hierarchies, views, points })
@@ -97,6 +109,7 @@ impl<'a> Replay<'a> {
         }
         for point in &mut self.points {
             point.stopwatch.expect(&batch.edges);
+            point.memo.pipeline.log.iter_mut().for_each(|log| log.expect(batch, blocks));
             point.memo.run(&self.views[point.view].1, &mut point.stopwatch);
         }
     }
@@ -111,6 +124,7 @@ impl<'a> Replay<'a> {
                 region_cycles,
                 events: self.hierarchies[point.hierarchy].counts,
                 memo: point.memo.counts,
+                passages: point.memo.pipeline.log.map_or(Vec::new(), |log| log.passages),
             }
         };
         self.points.into_iter().map(timing).collect()

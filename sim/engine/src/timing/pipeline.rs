@@ -4,6 +4,7 @@
 
 use super::config::{MAX_BUFFERS, PipelineConfig, Rule};
 use super::hierarchy::Event;
+use super::log::{Log, Passage};
 use super::tally::{self, Cause, Tally};
 use super::view::{Kind, Op};
 use crate::trace::{RESULTS, Registers};
@@ -102,6 +103,8 @@ pub struct Pipeline<'a> {
     /// Since these were last taken: the cycles, and their running sum as each marked operation committed.
     pub tally: Tally,
     pub marks: Vec<Tally>,
+    /// Only where every operation is stepped, since a restored state numbers them anew.
+    pub log: Option<Log>,
 }
 
 fn names(mut set: u128) -> impl Iterator<Item = usize> {
@@ -131,6 +134,7 @@ impl<'a> Pipeline<'a> {
             awaits_branch: false,
             tally: Tally::default(),
             marks: Vec::new(),
+            log: None,
         }
     }
 
@@ -141,6 +145,11 @@ impl<'a> Pipeline<'a> {
     pub fn slot_mut(&mut self, number: u64) -> &mut Slot {
         let mask = self.ring.len() - 1;
         &mut self.ring[number as usize & mask]
+    }
+
+    #[inline]
+    fn passage(&mut self, number: u64) -> Option<&mut Passage> {
+        self.log.as_mut()?.passage(number)
     }
 
     fn rule(&self, kind: Kind) -> &'a Rule {
@@ -240,6 +249,8 @@ impl<'a> Pipeline<'a> {
         self.loads += usize::from(op.kind.is(Kind::LOAD));
         self.stores += usize::from(op.kind.is(Kind::STORE));
         self.unissued.push(number);
+        let fetched = self.now - 1;
+        self.passage(number).into_iter().for_each(|passage| passage.fetch = fetched);
         self.tail += 1;
     }
 
@@ -344,6 +355,10 @@ impl<'a> Pipeline<'a> {
 
         let slot = self.slot(number);
         let (results, renamed) = (slot.results, slot.renamed);
+        if let Some(passage) = self.passage(number) {
+            let last = results[0].max(results[usize::from(kind.is(Kind::SECOND))]).cycle();
+            (passage.issue, passage.ready) = (now, if kind.is(Kind::SKIPPED) { now + u64::from(issue) } else { last });
+        }
         for name in names(renamed) {
             if let Source::Pending { producer, result } = self.sources[name]
                 && producer == number
@@ -402,6 +417,8 @@ impl<'a> Pipeline<'a> {
             }
             self.loads -= usize::from(kind.is(Kind::LOAD));
             self.stores -= usize::from(kind.is(Kind::STORE));
+            let now = self.now;
+            self.passage(self.head).into_iter().for_each(|passage| passage.commit = now);
             self.head += 1;
         }
     }
