@@ -251,7 +251,7 @@ def test_the_baseline_has_its_documented_cycles_and_beats_the_published_code(row
         ),
         ('int main(void) { __asm__(".fill 20000, 2, 0"); }', 2, "bytes of flash, and the chip has 32768"),
         (
-            "char big[1500]; int main(void) { char a[600]; __asm__(" " :: " r"(a), " r"(big)); }",
+            'char big[1500]; int main(void) { char a[600]; __asm__("" :: "r"(a), "r"(big)); }',
             1,
             "1500 bytes of data leave it 548",
         ),

@@ -72,7 +72,7 @@ def check(name, kind, ext=(), on="xscale", **chosen):
 def values(name, kind):
     parameter = parameters()[name]
     if parameter.range:
-        return sorted({*parameter.range, *(parameter.tried or [parameter.default])} - {"auto"})
+        return sorted({*parameter.range, *(parameter.tried or [4 if parameter.values else parameter.default])})
     return parameter.values_for(kind)
 
 

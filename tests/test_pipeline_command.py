@@ -11,8 +11,6 @@ EXAMPLE = """
 main: mvn r2, #0; nop; nop
 umlal r6, r8, r1, r2; add r9, r1, r2; sub r3, r8, r9; mov r0, r1; bx lr
 """
-    ".globl main\nmain: mvn r2, #0; nop; nop\numlal r6, r8, r1, r2; add r9, r1, r2; sub r3, r8, r9; mov r0, r1; bx lr"
-)
 IDEAL = [f"--set={key}={value}" for key, value in IDEAL_MEMORY.items()]
 
 
