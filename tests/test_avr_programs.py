@@ -133,15 +133,16 @@ def test_the_compilers_helpers_multiply_shift_and_divide():
 
 
 @pytest.mark.parametrize(
-    "target",
+    ("target", "ext"),
     [
-        "field-mul:field=P-256,mul=fios,style=plain,unroll=30,word=16",
-        "int-square:bits=521,column_width=5,square=hybrid,style=kernel,unroll=30",
+        ("field-mul:field=P-256,mul=fios,style=plain,unroll=30,word=16", []),
+        ("int-square:bits=521,column_width=5,square=hybrid,style=kernel,unroll=30", []),
+        ("field-mul:field=2^256-2^32-977,mul=cios,style=plain", ["umulx"]),
     ],
 )
-def test_a_product_survives_a_large_stack_frame(target):
+def test_a_product_survives_a_large_stack_frame(target, ext):
     # The pinned compiler gets these wrong, and the build notices.
-    assert call(build(target, on=CHIP), CHIP).outputs
+    assert call(build(target, ext, CHIP), CHIP).outputs
 
 
 AVR_LIBC = """

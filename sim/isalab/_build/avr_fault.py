@@ -6,10 +6,11 @@ of a product. Such a unit is compiled again with `AVOIDING_FLAGS`, so that it mu
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from isalab import _engine
 from isalab._base.library import WORKLOADS
+from isalab._ext.encoding import Encoding
 
 AVOIDING_FLAGS = ("-Xclang", "-target-feature", "-Xclang", "-mul", "-include", WORKLOADS / "runtime/avr/mul_by_macro.h")
 WARNING = "the compiler would get a product wrong in a large stack frame, so here it calls a function for each product"
@@ -27,15 +28,27 @@ def _code(compiled: bytes) -> Iterator[bytes]:
             yield compiled[start : start + size & ~1]
 
 
-def is_faulty(compiled: bytes) -> bool:
-    return any(_SAVES_SREG in code and _loses_r0(code) for code in _code(compiled))
+def _texts(code: bytes, custom: Collection[Encoding]) -> Iterator[str]:
+    """Of a custom instruction, only whether an operand can be r0."""
+    at = 0
+    while at < len(code):
+        words = int.from_bytes(code[at : at + 2], "little") << 16 | int.from_bytes(code[at + 2 : at + 4], "little")
+        encoding = next((encoding for encoding in custom if words & encoding.mask == encoding.bits), None)
+        if encoding:
+            yield "custom" if all(words & field for field in encoding.fields.values()) else "custom r0"
+        else:
+            yield _engine.avr_disassemble(words)
+        at += encoding.bytes if encoding else 2
 
 
-def _loses_r0(code: bytes) -> bool:
+def is_faulty(compiled: bytes, custom: Collection[Encoding]) -> bool:
+    return any(_SAVES_SREG in code and _loses_r0(_texts(code, custom)) for code in _code(compiled))
+
+
+def _loses_r0(texts: Iterable[str]) -> bool:
     """Whether anything reads r0 for a product after it has been used for SREG."""
     lost, previous = False, ""
-    for (word,) in struct.iter_unpack("<H", code):
-        text = _engine.avr_disassemble(word << 16)
+    for text in texts:
         if previous == "in r0, 63" and text.startswith(("adiw r28", "subi r28")):
             lost = True
         elif lost and _WRITES_R0.match(text):

@@ -51,7 +51,7 @@ def link(units: Mapping[str, str], machine: Machine, what: str, objects: Mapping
     from isalab._build.generator import note
 
     architecture = machine.extensions.architecture
-    compiled = {name: toolchain.compile_text(name, text, architecture) for name, text in {**units, **note(machine)}.items()}
+    compiled = {name: toolchain.compile_text(name, text, machine.extensions) for name, text in {**units, **note(machine)}.items()}
     return toolchain.link({**(objects or {}), **compiled}, architecture, what)
 
 
@@ -79,5 +79,5 @@ def headers(machine: Machine) -> tuple[dict[str, str], dict[str, str]]:
 def source_file(path: Path, machine: Machine) -> tuple[bytes, str]:
     """Its ELF file, and the compiler's warnings."""
     included, units = headers(machine)
-    compiled, warnings = toolchain.compile_file(path, included, machine.extensions.architecture)
+    compiled, warnings = toolchain.compile_file(path, included, machine.extensions)
     return link(units, machine, str(path), {"main": compiled}), warnings

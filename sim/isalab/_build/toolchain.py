@@ -14,6 +14,7 @@ from isalab._base.architectures import Architecture
 from isalab._base.errors import InputError, IsalabError
 from isalab._base.library import WORKLOADS
 from isalab._build import avr_fault
+from isalab._ext.encoding import Extensions
 
 RUNTIME = WORKLOADS / "runtime"
 _SECONDS = 300
@@ -79,31 +80,32 @@ def _flags(architecture: Architecture) -> list[str | Path]:
     return [*architecture.compiler_flags, *_FLAGS, *(part for folder in folders for part in ("-isystem", folder))]
 
 
-def _compile(arguments: Sequence[str | Path], source: Path, to: Path, architecture: Architecture, what: str) -> tuple[bytes, str]:
+def _compile(arguments: Sequence[str | Path], source: Path, to: Path, extensions: Extensions, what: str) -> tuple[bytes, str]:
     """The object, and any warnings. It is compiled in its own folder, so that `__FILE__` is just its name."""
+    architecture, custom = extensions.architecture, extensions.encodings.values()
     arguments = [*_flags(architecture), *arguments, "-c", f"./{source.name}", "-o", to]
     warnings = _run("clang", arguments, source.parent, what)
-    if architecture.family == "avr" and source.suffix.lower() == ".c" and avr_fault.is_faulty(to.read_bytes()):
+    if architecture.family == "avr" and source.suffix.lower() == ".c" and avr_fault.is_faulty(to.read_bytes(), custom):
         _run("clang", [*arguments, *avr_fault.AVOIDING_FLAGS], source.parent, f"{what} ({avr_fault.WARNING})")
         warnings = f"{warnings}\n{what}: {avr_fault.WARNING}".strip()
     return to.read_bytes(), warnings
 
 
-def compile_text(name: str, text: str, architecture: Architecture) -> bytes:
+def compile_text(name: str, text: str, extensions: Extensions) -> bytes:
     """Our own code, which includes no header that can change. It must give no warning."""
 
     def make() -> bytes:
         with _scratch({name: text.encode()}) as folder:
-            return _compile(_STRICT if name.endswith(".c") else (), folder / name, folder / "unit.o", architecture, name)[0]
+            return _compile(_STRICT if name.endswith(".c") else (), folder / name, folder / "unit.o", extensions, name)[0]
 
-    return cache.cached("objects", (name, text, architecture.compiler_flags, _FLAGS, version()), make)
+    return cache.cached("objects", (name, text, extensions.architecture.compiler_flags, _FLAGS, version()), make)
 
 
-def compile_file(path: Path, headers: Mapping[str, str], architecture: Architecture) -> tuple[bytes, str]:
+def compile_file(path: Path, headers: Mapping[str, str], extensions: Extensions) -> tuple[bytes, str]:
     """A user's file, and the compiler's warnings."""
     with _scratch({name: text.encode() for name, text in headers.items()}) as folder:
         language = "c" if path.suffix.lower() == ".c" else "assembler-with-cpp"
-        return _compile([*_FOR_USERS, "-I", folder, "-x", language], path, folder / "unit.o", architecture, str(path))
+        return _compile([*_FOR_USERS, "-I", folder, "-x", language], path, folder / "unit.o", extensions, str(path))
 
 
 def _chip_symbols(architecture: Architecture) -> list[str]:
@@ -118,7 +120,7 @@ def link(objects: Mapping[str, bytes], architecture: Architecture, what: str) ->
     """With the start-up code and the library, of which only what is called stays."""
     files = {f"{name}.o": data for name, data in objects.items()}
     for source in (*sorted((RUNTIME / architecture.family).glob("*.[cS]")), RUNTIME / "library.c"):
-        files[f"runtime-{source.stem}.o"] = compile_text(source.name, source.read_text(), architecture)
+        files[f"runtime-{source.stem}.o"] = compile_text(source.name, source.read_text(), Extensions.of([], architecture))
     with _scratch(files) as folder:
         script = RUNTIME / architecture.family / "link.ld"
         _run("ld.lld", [*_LINK_FLAGS, *_chip_symbols(architecture), "-T", script, *files, "-o", "program"], folder, what)
