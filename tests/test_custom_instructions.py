@@ -228,6 +228,33 @@ def test_a_wrong_example_is_reported_with_its_line(cli, tmp_path):
     )
 
 
+PRODUCTS = [
+    "p = a * b + c + d; a, b = p, p >> W",
+    "p = c + a * a; b, a = p, p >> W",
+    "p = d ^ clmul(a, b) ^ c; a, b = p & 15, p >> W & 7",
+    # These only look like one.
+    "p = a * b ^ c; a, b = p, p >> W",
+    "p = clmul(a, b) + c; a, b = p, p >> W",
+    "p = a * b + c + d + a; a, b = p, p >> W",
+    "p = a * b + 1; a, b = p, p >> W",
+    "p = a * b; p += p; a, b = p, p >> W",
+    "p = a * b; a, b = p, p + c >> W",
+    "p = a * b; a, b = p, p >> W - 1",
+    "p = a * b; a, b = p, p & 3",
+    "p = a * b; a, b = p, c",
+]
+
+
+@pytest.mark.sampled(5)
+@pytest.mark.parametrize("semantics", PRODUCTS)
+@pytest.mark.parametrize("core", ["xscale", "atmega128", "ultrasparc2"])
+def test_a_guest_gets_from_a_product_what_its_semantics_say(core, semantics, cli, tmp_path):
+    """The engine has a short way for `a * b + c + d`. The check sets it beside the formula, and that beside C."""
+    checked = cli("ext", "check", definition(tmp_path, "product", semantics, "abcd", "ab"), "--core", core)
+    assert (checked.status, checked.err) == (0, "")
+    assert "intrinsic" in checked.out
+
+
 def test_the_whole_library_passes_its_check(cli):
     checked = cli("ext", "check", "--core", "xscale")
     assert (checked.status, checked.err) == (0, "")

@@ -15,6 +15,9 @@ pub struct Decoded<Op> {
     pub bytes: u32,
 }
 
+/// A fault, and the address of its instruction.
+pub type Stop = (Address, Fault);
+
 /// Why an encoding is not executed.
 pub enum Refusal {
     Undefined,
@@ -94,8 +97,7 @@ pub trait Machine {
     }
 
     /// Runs a block's operations and fills in `failed`, `cases` and, after a taken branch, `next`.
-    /// A fault comes with the address of its instruction.
-    fn execute(&mut self, ops: &[Self::Op], flow: Flow, record: &mut Record) -> Result<(), (Address, Fault)>;
+    fn execute(&mut self, ops: &[Self::Op], flow: Flow, record: &mut Record) -> Result<(), Stop>;
 
     /// A number for the trap that the last block has set off, if any. Its handler has done its work, and the
     /// addresses of that follow the block's own.

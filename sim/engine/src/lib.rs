@@ -6,6 +6,7 @@
 
 pub mod arm;
 pub mod avr;
+mod chain;
 pub mod custom;
 pub mod elf;
 pub mod error;

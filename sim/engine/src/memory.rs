@@ -8,6 +8,7 @@ pub type Address = u32;
 
 const PAGE_BITS: u32 = 12;
 pub const PAGE: usize = 1 << PAGE_BITS;
+const PAGES: usize = 1 << (Address::BITS - PAGE_BITS);
 pub const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Debug)]
@@ -42,12 +43,11 @@ impl Segment {
 }
 
 pub struct Memory {
-    /// All mapped pages. The first is never used, so that offset 0 can mean "no".
-    arena: Vec<u8>,
-    /// Per page up to the last that is mapped, its offset in the arena.
-    readable: Vec<u32>,
-    /// The same, for pages that take a write with no further check.
-    plain_writable: Vec<u32>,
+    /// All mapped pages.
+    frames: Vec<[u8; PAGE]>,
+    readable: PageTable,
+    /// Pages that take a write with no further check.
+    plain_writable: PageTable,
     /// Writable pages that instructions were decoded from, and those instructions' bytes.
     guarded: FxHashSet<usize>,
     decoded: FxHashSet<Address>,
@@ -60,9 +60,19 @@ fn page(address: Address) -> usize {
     (address >> PAGE_BITS) as usize
 }
 
-#[inline(always)]
-fn entry(table: &[u32], address: Address) -> usize {
-    table.get(page(address)).map_or(0, |&offset| offset as usize)
+/// Each page's frame, counted from 1. It has a place for every address, of which the host maps only what is touched.
+struct PageTable(Box<[u32; PAGES]>);
+
+impl PageTable {
+    fn new() -> PageTable {
+        PageTable(vec![0; PAGES].try_into().expect("it has that length"))
+    }
+
+    /// Beyond all frames if there is none, so that one comparison checks both.
+    #[inline(always)]
+    fn frame(&self, address: Address) -> usize {
+        (self.0[page(address)] as usize).wrapping_sub(1)
+    }
 }
 
 impl Memory {
@@ -72,31 +82,31 @@ impl Memory {
             let (needed, limit) = (bytes >> 20, MAX_BYTES >> 20);
             return Err(Error::Input(format!("the program needs {needed} MiB of memory; the limit is {limit} MiB")));
         }
-        let pages = segments.iter().map(|s| s.pages().end).max().unwrap_or(0);
         let executable = segments.iter().filter(|s| s.executable);
         let mut memory = Memory {
-            arena: vec![0; PAGE + bytes],
-            readable: vec![0; pages],
-            plain_writable: vec![0; pages],
+            frames: Vec::new(),
+            readable: PageTable::new(),
+            plain_writable: PageTable::new(),
             guarded: FxHashSet::default(),
             decoded: FxHashSet::default(),
             allowed: Vec::new(),
             executable: executable.map(|s| s.start.into()..u64::from(s.start) + u64::from(s.size)).collect(),
         };
-        let mut used = 0;
         for segment in segments {
-            for page in segment.pages() {
-                if memory.readable[page] == 0 {
-                    used += PAGE as u32;
-                    memory.readable[page] = used;
-                }
-                if segment.writable {
-                    memory.plain_writable[page] = memory.readable[page];
-                }
-            }
+            segment.pages().for_each(|page| memory.map(page, segment.writable));
             memory.place(segment.start, &segment.bytes).map_err(|fault| Error::Input(fault.to_string()))?;
         }
         Ok(memory)
+    }
+
+    fn map(&mut self, page: usize, writable: bool) {
+        if self.readable.0[page] == 0 {
+            self.frames.push([0; PAGE]);
+            self.readable.0[page] = self.frames.len() as u32;
+        }
+        if writable {
+            self.plain_writable.0[page] = self.readable.0[page];
+        }
     }
 
     /// A heap or a stack, which takes memory only as it is used. One with the same start grows.
@@ -113,8 +123,8 @@ impl Memory {
         let mut address = range.start;
         while address < range.end {
             let count = (PAGE - address as usize % PAGE).min((range.end - address) as usize);
-            if let Some(at) = self.offset(address) {
-                self.arena[at..at + count].fill(0);
+            if let Some(frame) = self.frames.get_mut(self.readable.frame(address)) {
+                frame[address as usize % PAGE..][..count].fill(0);
             }
             address += count as u32;
         }
@@ -125,39 +135,25 @@ impl Memory {
     }
 
     fn map_if_allowed(&mut self, address: Address) -> Result<(), Fault> {
-        if self.offset(address).is_none() && self.is_allowed(address) {
-            if self.arena.len() > MAX_BYTES {
+        if self.readable.0[page(address)] == 0 && self.is_allowed(address) {
+            if self.frames.len() >= MAX_BYTES / PAGE {
                 return Err(Fault::OutOfMemory(MAX_BYTES >> 20));
             }
-            let offset = self.arena.len() as u32;
-            for table in [&mut self.readable, &mut self.plain_writable] {
-                table.resize(table.len().max(page(address) + 1), 0);
-                table[page(address)] = offset;
-            }
-            self.arena.resize(self.arena.len() + PAGE, 0);
+            self.map(page(address), true);
         }
         Ok(())
-    }
-
-    fn offset(&self, address: Address) -> Option<usize> {
-        let base = entry(&self.readable, address);
-        (base != 0).then_some(base + address as usize % PAGE)
     }
 
     /// `None` if it takes more than a look at one page.
     #[inline(always)]
     pub fn quick_read<const N: usize>(&self, address: Address) -> Option<[u8; N]> {
-        let (base, within) = (entry(&self.readable, address), address as usize % PAGE);
-        let bytes = self.arena.get(base + within..base + within + N).filter(|_| base != 0 && within + N <= PAGE);
-        bytes?.try_into().ok()
+        self.frames.get(self.readable.frame(address))?[address as usize % PAGE..].first_chunk().copied()
     }
 
     /// The same, for a write.
     #[inline(always)]
     pub fn quick_place<const N: usize>(&mut self, address: Address) -> Option<&mut [u8; N]> {
-        let (base, within) = (entry(&self.plain_writable, address), address as usize % PAGE);
-        let bytes = self.arena.get_mut(base + within..base + within + N).filter(|_| base != 0 && within + N <= PAGE);
-        bytes?.try_into().ok()
+        self.frames.get_mut(self.plain_writable.frame(address))?[address as usize % PAGE..].first_chunk_mut()
     }
 
     #[inline(always)]
@@ -194,7 +190,7 @@ impl Memory {
             if self.decoded.contains(&address) {
                 return Err(Fault::WriteToCode(address));
             }
-            if entry(&self.plain_writable, address) == 0 && !self.guarded.contains(&page(address)) {
+            if self.plain_writable.0[page(address)] == 0 && !self.guarded.contains(&page(address)) {
                 return Err(Fault::Write(address));
             }
         }
@@ -222,7 +218,7 @@ impl Memory {
 
     fn byte(&self, address: Address) -> Result<u8, Fault> {
         let zero = || self.is_allowed(address).then_some(0);
-        self.offset(address).map(|at| self.arena[at]).or_else(zero).ok_or(Fault::Read(address))
+        self.quick_read(address).map(|[byte]| byte).or_else(zero).ok_or(Fault::Read(address))
     }
 
     #[cold]
@@ -234,9 +230,10 @@ impl Memory {
     pub fn place(&mut self, start: Address, bytes: &[u8]) -> Result<(), Fault> {
         let (mut address, mut rest) = (start, bytes);
         while !rest.is_empty() {
-            let at = self.offset(address).ok_or(Fault::Write(address))?;
-            let (here, later) = rest.split_at(rest.len().min(PAGE - at % PAGE));
-            self.arena[at..at + here.len()].copy_from_slice(here);
+            let frame = self.frames.get_mut(self.readable.frame(address)).ok_or(Fault::Write(address))?;
+            let room = &mut frame[address as usize % PAGE..];
+            let (here, later) = rest.split_at(rest.len().min(room.len()));
+            room[..here.len()].copy_from_slice(here);
             (address, rest) = (address.wrapping_add(here.len() as u32), later);
         }
         Ok(())
@@ -252,8 +249,7 @@ impl Memory {
     /// Code is decoded once, so a later write to these bytes has to stop the run.
     pub fn protect_code(&mut self, start: Address, count: u32) {
         for address in (0..count).map(|i| start.wrapping_add(i)) {
-            // A delay slot may lie beyond all that is mapped.
-            if self.plain_writable.get_mut(page(address)).is_some_and(|entry| std::mem::take(entry) != 0) {
+            if std::mem::take(&mut self.plain_writable.0[page(address)]) != 0 {
                 self.guarded.insert(page(address));
             }
             if self.guarded.contains(&page(address)) {

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use crate::elf::Program;
 use crate::error::Fault;
-use crate::isa::Machine;
+use crate::isa::{Machine, Stop};
 use crate::memory::Address;
 use crate::regions::CallStack;
 use crate::trace::{Batch, Block, Record};
-use crate::tracer::{Stop, Tracer};
+use crate::tracer::Tracer;
 
 const MAX_SITES: usize = 1 << 21;
 

@@ -6,13 +6,13 @@ use crate::custom::Instruction;
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::host::Surroundings;
-use crate::isa::{Footprint, Machine};
+use crate::isa::{Footprint, Machine, Stop};
 use crate::memory::Address;
 use crate::profile::{Profile, Profiler};
 use crate::regions::{RegionCounts, Regions};
 use crate::timing::{Core, Replay, Stretch, Timing, Watch};
 use crate::trace::{Batch, Edge};
-use crate::tracer::{Stop, Tracer};
+use crate::tracer::Tracer;
 use crate::{arm, avr, source, sparc};
 
 /// How far from the stack pointer an access is still taken to be to the stack.

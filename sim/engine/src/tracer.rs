@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::Fault;
-use crate::isa::{Decoded, Machine};
+use crate::isa::{Decoded, Machine, Stop};
 use crate::memory::Address;
 use crate::regions::Regions;
 use crate::trace::{Batch, Block, Case, Edge, Flow, MAX_INSTRUCTIONS, Record, Uop};
@@ -45,9 +45,6 @@ pub struct Tracer<M: Machine> {
     block_instructions: usize,
     decoded_uops: usize,
 }
-
-/// A fault, and the address of its instruction.
-pub type Stop = (Address, Fault);
 
 impl<M: Machine> Tracer<M> {
     /// With `single_steps`, each instruction is a block of its own, but for a delay slot.

@@ -78,7 +78,35 @@ class Form:
         nodes = [replace(node, operands=tuple(moved[operand] for operand in node.operands)) for node in nodes]
         return Form(tuple(nodes), sum(old < self.inputs for old in moved), tuple(moved[old] for old in self.outputs))
 
+    def _field(self, output: int) -> tuple[int, int, int]:
+        """An output as some bits of a node: that node, the lowest of them, and how many they are."""
+
+        def by_constant(op: str) -> int | None:
+            node = self.nodes[output]
+            return last.low if node.op == op and (last := self.nodes[node.operands[1]]).op == "constant" else None
+
+        bits, lowest = self.nodes[output].bits, 0
+        if by_constant("and") == (1 << bits) - 1:
+            output = self.nodes[output].operands[0]
+        if (amount := by_constant("shr")) is not None:
+            output, lowest = self.nodes[output].operands[0], amount
+        return output, lowest, bits
+
     def for_engine(self) -> dict[str, Any]:
+        """The engine cuts the outputs from their values, which spares it a step for each shift and mask."""
+        fields = [self._field(output) for output in self.outputs]
+        uncut = replace(self, outputs=tuple(field[0] for field in fields)).pruned(keep=self.inputs)
+        constants, steps, places = uncut._numbered()
+        return {
+            "bits": self.bits,
+            "signed": self.signed,
+            "constants": [str(constant) for constant in constants],
+            "steps": steps,
+            "outputs": [(place, *field[1:]) for place, field in zip(places, fields, strict=True)],
+        }
+
+    def _numbered(self) -> tuple[list[int], list[tuple[str, list[int]]], list[int]]:
+        """Constants, steps and outputs. Values count through the inputs, the constants, then the steps' results."""
         constants = [node.low for node in self.nodes if node.op == "constant"]
         tables = {}
         for table in dict.fromkeys(node.table for node in self.nodes if node.table):
@@ -95,13 +123,7 @@ class Form:
             operands = [places[operand] for operand in node.operands] + ([tables[node.table]] if node.table else [])
             places.append(self.inputs + len(constants) + len(steps))
             steps.append((node.op, [*operands, 0, 0][:3]))
-        return {
-            "bits": self.bits,
-            "signed": self.signed,
-            "constants": [str(constant) for constant in constants],
-            "steps": steps,
-            "outputs": [places[output] for output in self.outputs],
-        }
+        return constants, steps, [places[output] for output in self.outputs]
 
 
 _FOLD: dict[str, Callable[..., int]] = {

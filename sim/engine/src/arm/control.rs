@@ -50,12 +50,12 @@ impl Cpu {
 }
 
 fn branch(f: &Fields) -> Decoding {
-    let (run, link, flow): (Run, _, _) = if f.flag('x') || f.has('h') {
-        (|cpu, op| cpu.jump::<true>(op, op.immediate), LR.name(), Flow::Call)
+    let (op, link, flow) = if f.flag('x') || f.has('h') {
+        (f.op(|cpu, op| cpu.jump::<true>(op, op.immediate)), LR.name(), Flow::Call)
     } else {
-        (|cpu, op| cpu.jump::<false>(op, op.immediate), 0, Flow::Jump)
+        (f.op(|cpu, op| cpu.jump::<false>(op, op.immediate)), 0, Flow::Jump)
     };
-    f.many(Op { immediate: target(f), ..f.op(run) }, vec![Uop::new(Class::Branch).writes(link)], flow)
+    f.many(Op { immediate: target(f), ..op }, vec![Uop::new(Class::Branch).writes(link)], flow)
 }
 
 fn exchange(f: &Fields) -> Decoding {

@@ -3,7 +3,8 @@
 use super::class::Class;
 use super::form::{Decoding, Fields, Form, Refusal, specialise, v4};
 use super::registers::{CARRY, LR, NZ, NZCV, PC};
-use super::{Cpu, Executed, MicroOps, Op, Run};
+use super::{Cpu, Executed, MicroOps, Op};
+use crate::chain::{Link, link};
 use crate::trace::{Flow, Uop};
 
 #[rustfmt::skip]
@@ -118,17 +119,19 @@ fn compute<const OPCODE: u32, const OPERAND: u8, const FLAGS: bool>(cpu: &mut Cp
     if matches!(OPCODE, TST..=CMN) { Ok(()) } else { cpu.set(op.d, result) }
 }
 
-/// A computed jump, whose variant holds its opcode and operand kind. Unlike BX, it never leaves ARM state.
-fn jump(cpu: &mut Cpu, op: &Op) -> Executed {
-    runner((op.variant / 8).into(), op.variant % 8, false)(cpu, op)?;
-    cpu.set(PC, cpu.r[PC] & !3)
+/// A computed jump. Unlike BX, it never leaves ARM state.
+fn jump(compute: Link<Cpu>) -> Link<Cpu> {
+    link(move |cpu, op| {
+        compute(cpu, op, &[]).map_err(|stop| stop.1)?;
+        cpu.set(PC, cpu.r[PC] & !3)
+    })
 }
 
 #[rustfmt::skip]
-fn runner(opcode: u32, operand: u8, flags: bool) -> Run {
+fn runner(opcode: u32, operand: u8, flags: bool) -> Link<Cpu> {
     specialise!(OPCODE: u32 = opcode, [AND, EOR, SUB, RSB, ADD, ADC, SBC, RSC, TST, TEQ, CMP, CMN, ORR, MOV, BIC, MVN],
     specialise!(OPERAND: u8 = operand, [LSL, LSR, ASR, ROR, RRX, UNSHIFTED, BY_REGISTER, IMMEDIATE],
-        if flags { compute::<OPCODE, OPERAND, true> } else { compute::<OPCODE, OPERAND, false> }))
+        if flags { link(compute::<OPCODE, OPERAND, true>) } else { link(compute::<OPCODE, OPERAND, false>) }))
 }
 
 fn decode(f: &Fields) -> Decoding {
@@ -142,7 +145,7 @@ fn decode(f: &Fields) -> Decoding {
         let (kind, amount) = decode_imm_shift(f);
         (kind, amount, 0)
     };
-    let op = Op { immediate, variant: variant as u8, ..f.op(runner(opcode, operand, sets_flags)) };
+    let op = Op { immediate, variant: variant as u8, ..f.linked(runner(opcode, operand, sets_flags)) };
 
     let class = if matches!(operand, BY_REGISTER | RRX) { Class::AluShift } else { Class::Alu };
     let mut uop = Uop::new(class).reads(f.names("nms")).writes(f.names("d"));
@@ -171,6 +174,6 @@ fn decode(f: &Fields) -> Decoding {
         return Err(Refusal::Unsupported("a return from an exception"));
     }
     let returns = opcode == MOV && operand == UNSHIFTED && op.m == LR;
-    let op = Op { run: jump, variant: opcode as u8 * 8 + operand, ..op };
+    let op = Op { run: jump(op.run), ..op };
     f.many(op, vec![uop], if returns { Flow::Return } else { Flow::IndirectJump })
 }

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use super::registers::{self, PC, Reg};
-use super::{Architecture, MicroOps, Op, Run, control, data, media, multiple, multiply, saturate, transfer};
+use super::{Architecture, Cpu, MicroOps, Op, control, data, media, multiple, multiply, saturate, transfer};
+use crate::chain::{Link, Runs, link};
 use crate::isa::Decoded;
 pub use crate::isa::Refusal;
 use crate::memory::Address;
@@ -114,10 +115,14 @@ impl Fields {
         registers::condition(if self.has('c') { self.get('c') } else { 14 })
     }
 
-    pub fn op(&self, run: Run) -> Op {
+    pub fn op(&self, run: impl Runs<Cpu>) -> Op {
+        self.linked(link(run))
+    }
+
+    pub fn linked(&self, run: Link<Cpu>) -> Op {
         let [d, n, m, s] = ['d', 'n', 'm', 's'].map(|letter| self.reg(letter));
         let (pc, condition) = (self.address.wrapping_add(8), self.condition().0);
-        Op { run, pc, immediate: self.get('i'), condition, d, n, m, s, variant: self.get('x') as u8 }
+        Op { run, pc, immediate: self.get('i'), condition, d, n, m, s, variant: self.get('x') as u8, is_plain: false }
     }
 
     pub fn many(&self, op: Op, mut uops: Vec<Uop>, flow: Flow) -> Decoding {
@@ -134,7 +139,7 @@ impl Fields {
     }
 
     /// The usual shape: `d` is computed from whichever of `n`, `m` and `s` the pattern has, and none is r15.
-    pub fn computes(&self, uop: Uop, run: Run) -> Decoding {
+    pub fn computes(&self, uop: Uop, run: impl Runs<Cpu>) -> Decoding {
         self.no_pc("dnms")?;
         self.one(self.op(run), uop.reads(self.names("nms")).writes(self.names("d")))
     }

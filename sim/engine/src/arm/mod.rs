@@ -28,11 +28,12 @@ pub use self::form::FORMS;
 use self::form::{Fields, Refusal};
 pub use self::registers::RegisterFile;
 use self::registers::{ALWAYS, CARRY, PC, Reg, SP};
+use crate::chain::{self, Chained, Executed, Link, link};
 use crate::custom::{Extensions, Instruction};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::host::Surroundings;
-use crate::isa::{Decoded, Machine, World};
+use crate::isa::{Decoded, Machine, Stop, World};
 use crate::memory::{Address, Memory};
 use crate::trace::{Flow, Record};
 
@@ -70,13 +71,11 @@ pub enum MicroOps {
     Gem5,
 }
 
-/// The fault is boxed so that success comes back in a register.
-type Executed = Result<(), Box<Fault>>;
 type Run = fn(&mut Cpu, &Op) -> Executed;
 
 /// An instruction with its fields taken apart. Registers go by their letters in the pattern.
 pub struct Op {
-    run: Run,
+    run: Link<Cpu>,
     /// What r15 reads as.
     pc: u32,
     immediate: u32,
@@ -88,6 +87,8 @@ pub struct Op {
     s: Reg,
     /// Field `x`: a small choice within the form, such as a shift's kind.
     variant: u8,
+    /// It always runs, and does not read r15.
+    is_plain: bool,
 }
 
 pub struct Cpu {
@@ -96,8 +97,10 @@ pub struct Cpu {
     r: RegisterFile,
     /// The address that LDREX has reserved.
     reserved: Option<Address>,
-    /// [`Record::cases`] of the block that is running.
+    /// Of the block that is running: its [`Record::failed`] and [`Record::cases`], and its last operation's position.
+    failed: u32,
     cases: u64,
+    last_op: usize,
     /// A CBZ or CBNZ has just not been taken.
     falls_through: bool,
     thumb: thumb::Context,
@@ -126,7 +129,9 @@ impl Cpu {
             micro_ops: MicroOps::default(),
             r: RegisterFile::default(),
             reserved: None,
+            failed: 0,
             cases: 0,
+            last_op: 0,
             falls_through: false,
             thumb: thumb::Context::default(),
             custom: Extensions::new(custom, architecture.classes().len(), CARRY)?,
@@ -148,46 +153,7 @@ impl Cpu {
         self.world.memory.fetch(address).map(u32::from_le_bytes)
     }
 
-    fn decode_custom(&mut self, word: u32, address: Address) -> Option<Result<Decoded<Op>, Refusal>> {
-        let call = self.custom.decode(word)?;
-        let fields = Fields::none(word, address, self.architecture);
-        let run = if self.architecture.is_m_profile() { run_custom::<true> } else { run_custom::<false> };
-        Some(call.map_err(Refusal::Unpredictable).and_then(|(index, uop)| {
-            let uses = uop.writes.iter().fold(uop.reads, |all, registers| all | registers);
-            fields.require(uses >> 15 & 1 == 0, "r15 is an operand")?;
-            fields.one(Op { immediate: index, ..fields.op(run) }, uop)
-        }))
-    }
-
-    #[cold]
-    fn explained(&self, fault: Fault) -> Fault {
-        if self.architecture.is_m_profile() { thumb::name_region(fault) } else { fault }
-    }
-
-    /// Before BLX, a call through a register was `mov lr, pc` and a jump.
-    fn follows_link(&self, address: Address) -> bool {
-        self.word_at(address.wrapping_sub(4)).is_ok_and(|word| word & 0x0fff_ffff == 0x01a0_e00f)
-    }
-}
-
-fn run_custom<const M_PROFILE: bool>(cpu: &mut Cpu, op: &Op) -> Executed {
-    if let Some(multiplier) = cpu.custom.execute(op.immediate, &mut cpu.r, &mut cpu.world.custom_counts) {
-        if M_PROFILE { cpu.note_halves(multiplier as u32) } else { cpu.note_multiplier(multiplier as u32) }
-    }
-    Ok(())
-}
-
-impl Machine for Cpu {
-    type Op = Op;
-
-    fn world(&mut self) -> &mut World {
-        &mut self.world
-    }
-
-    fn decode(&mut self, address: Address) -> Result<Decoded<Op>, Fault> {
-        if address % 2 == 1 {
-            return self.decode_thumb(address);
-        }
+    fn decode_arm(&mut self, address: Address) -> Result<Decoded<Op>, Fault> {
         if self.architecture.is_m_profile() {
             return self.thumb_word_at(address | 1).and(Err(Fault::NoState(address, "ARM")));
         }
@@ -205,20 +171,73 @@ impl Machine for Cpu {
         Ok(decoded)
     }
 
+    fn decode_custom(&mut self, word: u32, address: Address) -> Option<Result<Decoded<Op>, Refusal>> {
+        let call = self.custom.decode(word)?;
+        let fields = Fields::none(word, address, self.architecture);
+        let run = if self.architecture.is_m_profile() { link(run_custom::<true>) } else { link(run_custom::<false>) };
+        Some(call.map_err(Refusal::Unpredictable).and_then(|(index, uop)| {
+            let uses = uop.writes.iter().fold(uop.reads, |all, registers| all | registers);
+            fields.require(uses >> 15 & 1 == 0, "r15 is an operand")?;
+            fields.one(Op { immediate: index, ..fields.linked(run) }, uop)
+        }))
+    }
+
+    /// Before BLX, a call through a register was `mov lr, pc` and a jump.
+    fn follows_link(&self, address: Address) -> bool {
+        self.word_at(address.wrapping_sub(4)).is_ok_and(|word| word & 0x0fff_ffff == 0x01a0_e00f)
+    }
+}
+
+#[inline(always)]
+fn run_custom<const M_PROFILE: bool>(cpu: &mut Cpu, op: &Op) -> Executed {
+    if let Some(multiplier) = cpu.custom.execute(op.immediate, &mut cpu.r, &mut cpu.world.custom_counts) {
+        if M_PROFILE { cpu.note_halves(multiplier as u32) } else { cpu.note_multiplier(multiplier as u32) }
+    }
+    Ok(())
+}
+
+impl Chained for Cpu {
+    fn link_of(op: &Op) -> &Link<Cpu> {
+        &op.run
+    }
+
     #[inline(always)]
-    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), (Address, Fault)> {
-        let mut failed = 0;
-        for (index, op) in ops.iter().enumerate() {
-            if op.condition != ALWAYS && !self.r.passes(op.condition) {
-                failed |= 1 << index;
-                continue;
-            }
-            self.r[PC] = op.pc;
-            (op.run)(self, op).map_err(|fault| (op.pc.wrapping_sub(8), self.explained(*fault)))?;
+    fn admits(&mut self, op: &Op, later: usize) -> bool {
+        if op.is_plain {
+            return true;
         }
-        record.failed = failed;
+        self.r[PC] = op.pc;
+        let passes = self.r.passes(op.condition);
+        self.failed |= u32::from(!passes) << (self.last_op - later);
+        passes
+    }
+
+    fn stop(&self, op: &Op, fault: Fault) -> Stop {
+        (op.pc.wrapping_sub(8), if self.architecture.is_m_profile() { thumb::name_region(fault) } else { fault })
+    }
+}
+
+impl Machine for Cpu {
+    type Op = Op;
+
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn decode(&mut self, address: Address) -> Result<Decoded<Op>, Fault> {
+        let mut decoded = if address % 2 == 1 { self.decode_thumb(address) } else { self.decode_arm(address) }?;
+        let op = &mut decoded.op;
+        op.is_plain = op.condition == ALWAYS && ![op.d, op.n, op.m, op.s].contains(&PC);
+        Ok(decoded)
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), Stop> {
+        self.last_op = ops.len() - 1;
+        chain::follow(self, ops).map_err(|stop| *stop)?;
+        record.failed = std::mem::take(&mut self.failed);
         record.cases = std::mem::take(&mut self.cases);
-        if flow.is_branch() && failed >> (ops.len() - 1) == 0 {
+        if flow.is_branch() && record.failed >> (ops.len() - 1) == 0 {
             if self.architecture >= Architecture::V7M {
                 self.finish_branch(record, ops.len() - 1, flow.is_indirect());
             } else {

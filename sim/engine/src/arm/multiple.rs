@@ -5,6 +5,7 @@ use super::form::{Decoding, Fields, Form, Refusal, v4};
 use super::registers::{PC, Reg, SP, TEMPORARY};
 use super::transfer::{aligned, then_write_back};
 use super::{Cpu, Executed, MicroOps, Op};
+use crate::chain::link;
 use crate::trace::{Access, Case, Flow, Uop};
 
 pub const FORMS: &[Form] =
@@ -24,6 +25,10 @@ fn transfer<const LOAD: bool, const WRITEBACK: bool>(cpu: &mut Cpu, op: &Op) -> 
     let (before, up) = (op.variant & 2 != 0, op.variant & 1 != 0);
     let moved = if up { base.wrapping_add(bytes) } else { base.wrapping_sub(bytes) };
     let mut address = if up { base } else { moved }.wrapping_add(if before == up { 4 } else { 0 });
+    if !LOAD {
+        // The list may have it.
+        cpu.r[PC] = op.pc;
+    }
     for register in listed(op.immediate) {
         if LOAD {
             cpu.r[register] = u32::from_le_bytes(cpu.read(address)?);
@@ -78,17 +83,17 @@ fn decode(f: &Fields) -> Decoding {
         false => Flow::Next,
     };
     let run = match (loads, writeback, f.micro_ops) {
-        (true, true, MicroOps::Gem5) => load_pairs::<true>,
-        (true, false, MicroOps::Gem5) => load_pairs::<false>,
-        (true, true, _) => transfer::<true, true>,
-        (true, false, _) => transfer::<true, false>,
-        (false, true, _) => transfer::<false, true>,
-        (false, false, _) => transfer::<false, false>,
+        (true, true, MicroOps::Gem5) => link(load_pairs::<true>),
+        (true, false, MicroOps::Gem5) => link(load_pairs::<false>),
+        (true, true, _) => link(transfer::<true, true>),
+        (true, false, _) => link(transfer::<true, false>),
+        (false, true, _) => link(transfer::<false, true>),
+        (false, false, _) => link(transfer::<false, false>),
     };
     if f.micro_ops == MicroOps::Gem5 {
         let transfers = gem5_transfers(list, base, loads);
         let uops = if writeback { then_write_back(transfers, base.name(), base, flow) } else { transfers };
-        return f.many(f.op(run), uops, flow);
+        return f.many(f.linked(run), uops, flow);
     }
 
     let element = |register: Reg| match (loads, register) {
@@ -102,5 +107,5 @@ fn decode(f: &Fields) -> Decoding {
     let setup = Uop::new(Class::Multiple).reads(base.name()).writes(TEMPORARY);
     let mut uops = vec![setup.writes_base(if writeback { base.name() } else { 0 })];
     uops.extend(listed(list).map(|register| element(register).reads(TEMPORARY)));
-    f.many(f.op(run), uops, flow)
+    f.many(f.linked(run), uops, flow)
 }

@@ -3,7 +3,8 @@
 use super::class::Class;
 use super::form::{Decoding, Fields, Form, v4, v5, v6};
 use super::registers::{NZ, SATURATED};
-use super::{Cpu, Executed, Op, Run};
+use super::{Cpu, Executed, Op};
+use crate::chain::Runs;
 use crate::trace::{Case, Uop};
 
 #[rustfmt::skip]
@@ -36,11 +37,11 @@ fn sets_q(class: Class) -> Uop {
     Uop::new(class).writes(SATURATED)
 }
 
-fn short(f: &Fields, run: Run) -> Decoding {
+fn short(f: &Fields, run: impl Runs<Cpu>) -> Decoding {
     f.computes(if f.flag('x') { early(Class::MulFlags).writes(NZ) } else { early(Class::Mul) }, run)
 }
 
-fn long(f: &Fields, run: Run) -> Decoding {
+fn long(f: &Fields, run: impl Runs<Cpu>) -> Decoding {
     match (f.bit(21), f.flag('x')) {
         (false, false) => widens(f, early(Class::MulLong), run),
         (false, true) => widens(f, early(Class::MulLongFlags).writes_second(NZ), run),
@@ -49,13 +50,13 @@ fn long(f: &Fields, run: Run) -> Decoding {
     }
 }
 
-fn widens(f: &Fields, uop: Uop, run: Run) -> Decoding {
+fn widens(f: &Fields, uop: Uop, run: impl Runs<Cpu>) -> Decoding {
     f.no_pc("dnms")?;
     f.require(f.reg('d') != f.reg('n'), "both halves go to one register")?;
     f.one(f.op(run), uop.reads(f.names("ms")).writes(f.names("n")).writes_second(f.names("d")))
 }
 
-fn accumulates(f: &Fields, uop: Uop, run: Run) -> Decoding {
+fn accumulates(f: &Fields, uop: Uop, run: impl Runs<Cpu>) -> Decoding {
     widens(f, uop.reads(f.names("dn")), run)
 }
 

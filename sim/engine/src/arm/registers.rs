@@ -41,7 +41,8 @@ impl Reg {
 
 #[derive(Clone)]
 pub struct RegisterFile {
-    values: [u32; 16],
+    /// As many as a [`Reg`] could name, so that an index needs no check.
+    values: [u32; 256],
     /// N is the top bit of `sign`, and Z is set when `nonzero` is zero, so that setting both takes two stores.
     sign: u32,
     nonzero: u32,
@@ -53,7 +54,7 @@ pub struct RegisterFile {
 
 impl Default for RegisterFile {
     fn default() -> RegisterFile {
-        RegisterFile { values: [0; 16], sign: 0, nonzero: 1, c: false, v: false, q: false, ge: 0 }
+        RegisterFile { values: [0; 256], sign: 0, nonzero: 1, c: false, v: false, q: false, ge: 0 }
     }
 }
 
@@ -113,17 +114,19 @@ impl Index<Reg> for RegisterFile {
     type Output = u32;
 
     fn index(&self, register: Reg) -> &u32 {
-        &self.values[usize::from(register.0 & 15)]
+        &self.values[usize::from(register.0)]
     }
 }
 
 impl IndexMut<Reg> for RegisterFile {
     fn index_mut(&mut self, register: Reg) -> &mut u32 {
-        &mut self.values[usize::from(register.0 & 15)]
+        &mut self.values[usize::from(register.0)]
     }
 }
 
 impl custom::RegisterFile for RegisterFile {
+    const BITS: u32 = 32;
+
     fn get(&self, number: u8) -> u64 {
         self[Reg(number)].into()
     }

@@ -5,6 +5,7 @@ use super::data::{RRX, UNSHIFTED, decode_imm_shift, shift_c};
 use super::form::{Decoding, Fields, Form, specialise, v4, v5, v6};
 use super::registers::{CARRY, LR, PC, Reg, SP, TEMPORARY};
 use super::{Architecture, Cpu, Executed, MicroOps, Op, Run};
+use crate::chain::{Link, link_with_short_way};
 use crate::error::Fault;
 use crate::memory::Address;
 use crate::trace::{Access, Flow, Registers, Uop};
@@ -107,9 +108,9 @@ fn addresses<const OFFSET: u8, const BASE: u8>(cpu: &Cpu, op: &Op) -> (Address, 
     (if BASE == POST_INDEXED { base } else { indexed }, indexed)
 }
 
-/// An ordinary word goes the short way, which calls nothing and so saves none of the host's registers.
+/// For an aligned word on an ordinary page.
 #[inline(always)]
-pub fn transfer<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu, op: &Op) -> Executed {
+fn short_way<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu, op: &Op) -> bool {
     let (address, indexed) = addresses::<OFFSET, BASE>(cpu, op);
     let (memory, register) = (&mut cpu.world.memory, &mut cpu.r[op.d]);
     let done = match KIND {
@@ -119,15 +120,17 @@ pub fn transfer<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu,
         STR if address.is_multiple_of(4) => memory.quick_place(address).map(|bytes| *bytes = register.to_le_bytes()),
         _ => None,
     };
-    if done.is_none() {
-        return any_transfer::<KIND, OFFSET, BASE>(cpu, op);
+    if done.is_some() {
+        cpu.world.addresses.push(address);
+        if BASE != KEPT {
+            cpu.r[op.n] = indexed;
+        }
     }
-    cpu.world.addresses.push(address);
-    if BASE == KEPT { Ok(()) } else { cpu.set(op.n, indexed) }
+    done.is_some()
 }
 
-#[inline(never)]
-fn any_transfer<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu, op: &Op) -> Executed {
+#[inline(always)]
+pub fn transfer<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu, op: &Op) -> Executed {
     let ((address, indexed), value) = (addresses::<OFFSET, BASE>(cpu, op), cpu.r[op.d]);
     match KIND {
         LDR => cpu.r[op.d] = u32::from_le_bytes(cpu.read(address)?),
@@ -149,11 +152,11 @@ fn any_transfer<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu,
 }
 
 #[rustfmt::skip]
-pub fn runner(kind: u8, offset: u8, base: u8) -> Run {
+pub fn runner(kind: u8, offset: u8, base: u8) -> Link<Cpu> {
     specialise!(KIND: u8 = kind, [LDR, LDRB, LDRH, LDRSB, LDRSH, LDRD, STR, STRB, STRH, STRD, PRELOAD],
     specialise!(OFFSET: u8 = offset, [CONSTANT, ADDED, SUBTRACTED],
     specialise!(BASE: u8 = base, [KEPT, PRE_INDEXED, POST_INDEXED],
-        transfer::<KIND, OFFSET, BASE>)))
+        link_with_short_way(short_way::<KIND, OFFSET, BASE>, transfer::<KIND, OFFSET, BASE>))))
 }
 
 fn word_or_byte(f: &Fields) -> Decoding {
@@ -224,11 +227,11 @@ fn decode(f: &Fields, kind: u8) -> Decoding {
         Op {
             variant: shift,
             immediate: amount,
-            ..f.op(runner(kind, if f.flag('u') { ADDED } else { SUBTRACTED }, base))
+            ..f.linked(runner(kind, if f.flag('u') { ADDED } else { SUBTRACTED }, base))
         }
     } else {
         let immediate = if f.flag('u') { f.get('i') } else { f.get('i').wrapping_neg() };
-        Op { immediate, ..f.op(runner(kind, CONSTANT, base)) }
+        Op { immediate, ..f.linked(runner(kind, CONSTANT, base)) }
     };
     let flow = match (kind, d, n) {
         (LDR, PC, SP) => Flow::Return,

@@ -3,7 +3,8 @@
 use super::class::Class;
 use super::form::{Decoding, Fields, Form, row};
 use super::registers::{C, CARRY, H, N, S, V, ZERO, flag_names, name, pair_name};
-use super::{Cpu, Executed, Op, Run};
+use super::{Cpu, Executed, Op};
+use crate::chain::Runs;
 use crate::trace::{Registers, Uop};
 
 #[rustfmt::skip]
@@ -49,14 +50,14 @@ fn operands(f: &Fields) -> Registers {
 }
 
 /// Reads its operands and `also_reads`, and writes `d` and `flags`.
-pub fn alu(f: &Fields, flags: u8, also_reads: Registers, run: Run) -> Decoding {
+pub fn alu(f: &Fields, flags: u8, also_reads: Registers, run: impl Runs<Cpu>) -> Decoding {
     f.one(
         f.op(run),
         Uop::new(Class::Alu).reads(operands(f) | also_reads).writes(name(f.register('d')) | flag_names(flags)),
     )
 }
 
-fn compare(f: &Fields, also_reads: Registers, run: Run) -> Decoding {
+fn compare(f: &Fields, also_reads: Registers, run: impl Runs<Cpu>) -> Decoding {
     f.one(f.op(run), Uop::new(Class::Alu).reads(operands(f) | also_reads).writes(flag_names(ARITHMETIC)))
 }
 
@@ -69,12 +70,12 @@ fn exclusive_or(f: &Fields) -> Decoding {
     Ok(decoded)
 }
 
-fn word(f: &Fields, run: Run) -> Decoding {
+fn word(f: &Fields, run: impl Runs<Cpu>) -> Decoding {
     let pair = pair_name(f.register('d'));
     f.one(f.op(run), Uop::new(Class::AluWord).reads(pair).writes(pair | flag_names(LOGIC | C)))
 }
 
-fn product(f: &Fields, run: Run) -> Decoding {
+fn product(f: &Fields, run: impl Runs<Cpu>) -> Decoding {
     f.one(
         f.op(run),
         Uop::new(Class::Mul).reads(operands(f)).writes(name(0)).writes_second(name(1) | flag_names(C | ZERO)),

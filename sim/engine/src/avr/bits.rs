@@ -5,7 +5,8 @@ use super::class::Class;
 use super::data_space::{IO, names_at};
 use super::form::{Decoding, Fields, Form, row};
 use super::registers::{C, CARRY, N, S, T, V, flag_names, name};
-use super::{Cpu, Executed, Op, Run};
+use super::{Cpu, Executed, Op};
+use crate::chain::Runs;
 use crate::trace::Uop;
 
 #[rustfmt::skip]
@@ -37,7 +38,7 @@ pub fn masked(f: &Fields, mut decoded: crate::isa::Decoded<Op>) -> crate::isa::D
     decoded
 }
 
-fn with_bit(f: &Fields, run: Run, uop: Uop) -> Decoding {
+fn with_bit(f: &Fields, run: impl Runs<Cpu>, uop: Uop) -> Decoding {
     Ok(masked(f, f.one(f.op(run), uop)?))
 }
 

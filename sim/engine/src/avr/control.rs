@@ -6,6 +6,7 @@ use super::data_space::{IO, names_at};
 use super::form::{Decoding, Fields, Form, row};
 use super::registers::{I, OTHER_IO, STACK_POINTER, Z, flag_names, name, pair_name};
 use super::{Architecture, Cpu, Executed, Op, Run};
+use crate::chain::Runs;
 use crate::error::Fault;
 use crate::memory::Address;
 use crate::trace::{Access, Case, Flow, Registers, Uop};
@@ -90,7 +91,7 @@ fn call_to<const BYTES: u32>(cpu: &mut Cpu, op: &Op) -> Executed {
     cpu.call(op.address + BYTES, op.k)
 }
 
-fn call(f: &Fields, class: Class, k: Address, run: Run) -> Decoding {
+fn call(f: &Fields, class: Class, k: Address, run: impl Runs<Cpu>) -> Decoding {
     // Compilers make room on the stack by calling the next instruction, and never return from that.
     let flow = if k == f.address + 2 { Flow::Jump } else { Flow::Call };
     f.flowing(Op { k, ..f.op(run) }, on_stack(f, class, Access::Store), flow)
@@ -136,7 +137,7 @@ fn branch<const SET: bool>(f: &Fields) -> Decoding {
 }
 
 /// A skip is a branch over the next instruction.
-fn skip(f: &Fields, reads: Registers, run: Run) -> Decoding {
+fn skip(f: &Fields, reads: Registers, run: impl Runs<Cpu>) -> Decoding {
     let uop = conditional(Class::Skip, reads).case(Case::Fixed(f.next_bytes as u8 / 2 - 1));
     f.flowing(Op { k: f.address + 2 + f.next_bytes, ..f.op(run) }, uop, Flow::Jump)
 }

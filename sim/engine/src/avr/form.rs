@@ -5,7 +5,8 @@
 
 use std::sync::LazyLock;
 
-use super::{Architecture, Op, Run, arithmetic, bits, control, transfer};
+use super::{Architecture, Cpu, Op, arithmetic, bits, control, transfer};
+use crate::chain::{Link, Runs, link};
 use crate::isa::{Decoded, Refusal};
 use crate::memory::Address;
 use crate::pattern::{Match, Pattern, gather};
@@ -105,7 +106,11 @@ impl Fields {
         if self.architecture >= architecture { Ok(()) } else { Err(Refusal::Needs(what)) }
     }
 
-    pub fn op(&self, run: Run) -> Op {
+    pub fn op(&self, run: impl Runs<Cpu>) -> Op {
+        self.linked(link(run))
+    }
+
+    pub fn linked(&self, run: Link<Cpu>) -> Op {
         Op { run, address: self.address, k: self.get('k'), d: self.register('d'), r: self.register('r') }
     }
 

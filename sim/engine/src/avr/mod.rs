@@ -25,10 +25,11 @@ pub use self::form::FORMS;
 use self::form::Fields;
 use self::registers::{CARRY, I, RegisterFile};
 use self::stuck::Watch;
+use crate::chain::{self, Chained, Executed, Link};
 use crate::custom::{Extensions, Instruction};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
-use crate::isa::{Decoded, Footprint, Machine, Refusal, World};
+use crate::isa::{Decoded, Footprint, Machine, Refusal, Stop, World};
 use crate::memory::{Address, Memory, Segment};
 use crate::trace::{Flow, Record};
 
@@ -56,13 +57,11 @@ pub struct Chip {
     pub uarts: Vec<(u16, u16)>,
 }
 
-/// The fault is boxed so that success comes back in a register.
-type Executed = Result<(), Box<Fault>>;
 type Run = fn(&mut Cpu, &Op) -> Executed;
 
 /// An instruction with its fields taken apart.
 pub struct Op {
-    run: Run,
+    run: Link<Cpu>,
     address: Address,
     /// A constant, a displacement, an address or a bit's mask.
     k: u32,
@@ -156,6 +155,16 @@ fn run_custom(cpu: &mut Cpu, op: &Op) -> Executed {
     Ok(())
 }
 
+impl Chained for Cpu {
+    fn link_of(op: &Op) -> &Link<Cpu> {
+        &op.run
+    }
+
+    fn stop(&self, op: &Op, fault: Fault) -> Stop {
+        (op.address, fault)
+    }
+}
+
 impl Machine for Cpu {
     type Op = Op;
 
@@ -178,10 +187,8 @@ impl Machine for Cpu {
     }
 
     #[inline(always)]
-    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), (Address, Fault)> {
-        for op in ops {
-            (op.run)(self, op).map_err(|fault| (op.address, *fault))?;
-        }
+    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), Stop> {
+        chain::follow(self, ops).map_err(|stop| *stop)?;
         let last = ops.len() - 1;
         if flow != Flow::Next && self.moved_stack.take().is_some() {
             self.check_stack().map_err(|fault| (ops[last].address, *fault))?;

@@ -82,6 +82,8 @@ impl IndexMut<u8> for RegisterFile {
 }
 
 impl custom::RegisterFile for RegisterFile {
+    const BITS: u32 = 8;
+
     fn get(&self, number: u8) -> u64 {
         self[number].into()
     }

@@ -4,7 +4,8 @@ use super::class::Class;
 use super::data_space::{IO, is_shared, names_at};
 use super::form::{Decoding, Fields, Form, row};
 use super::registers::{OTHER_IO, STACK_POINTER, X, Y, Z, name, pair_name};
-use super::{Architecture, Cpu, Executed, Op, Run};
+use super::{Architecture, Cpu, Executed, Op};
+use crate::chain::{Link, Runs, link_with_short_way};
 use crate::isa::Refusal;
 use crate::trace::{Access, Registers, Uop};
 
@@ -49,7 +50,7 @@ impl Cpu {
     }
 }
 
-fn copy(f: &Fields, names: fn(u8) -> Registers, run: Run) -> Decoding {
+fn copy(f: &Fields, names: fn(u8) -> Registers, run: impl Runs<Cpu>) -> Decoding {
     f.one(f.op(run), Uop::new(Class::Alu).reads(names(f.register('r'))).writes(names(f.register('d'))))
 }
 
@@ -84,17 +85,30 @@ fn changes_pointer(f: &Fields, pointer: u8, uop: Uop) -> Result<Uop, Refusal> {
 
 /// The pointer moves by `STEP`: down before the access, or up after it.
 fn indirect<const STEP: i16>(f: &Fields, pointer: u8) -> Decoding {
-    fn run<const STEP: i16, const STORE: bool>(cpu: &mut Cpu, op: &Op) -> Executed {
+    /// The address, and the pointer's new value.
+    fn addresses<const STEP: i16>(cpu: &Cpu, op: &Op) -> (u16, u16) {
         let before = cpu.r.pair(op.r);
-        let address = before.wrapping_add(op.k as u16).wrapping_add_signed(STEP.min(0));
+        (before.wrapping_add(op.k as u16).wrapping_add_signed(STEP.min(0)), before.wrapping_add_signed(STEP))
+    }
+    fn advance<const STEP: i16>(cpu: &mut Cpu, op: &Op, address: u16, moved: u16) {
         cpu.note_access(address);
         if STEP != 0 {
-            cpu.r.set_pair(op.r, before.wrapping_add_signed(STEP));
+            cpu.r.set_pair(op.r, moved);
         }
-        cpu.transfer::<STORE>(op, address)
+    }
+    fn runner<const STEP: i16, const STORE: bool>() -> Link<Cpu> {
+        let in_ram = |cpu: &mut Cpu, op: &Op| {
+            let (address, moved) = addresses::<STEP>(cpu, op);
+            cpu.quick_transfer::<STORE>(op.d, address).map(|()| advance::<STEP>(cpu, op, address, moved)).is_some()
+        };
+        link_with_short_way(in_ram, |cpu: &mut Cpu, op: &Op| {
+            let (address, moved) = addresses::<STEP>(cpu, op);
+            advance::<STEP>(cpu, op, address, moved);
+            cpu.any_transfer::<STORE>(op, address)
+        })
     }
     let uop = data_uop(f).reads(pair_name(pointer));
-    let op = Op { r: pointer, ..f.op(if stores(f) { run::<STEP, true> } else { run::<STEP, false> }) };
+    let op = Op { r: pointer, ..f.linked(if stores(f) { runner::<STEP, true>() } else { runner::<STEP, false>() }) };
     f.one(op, if STEP == 0 { uop } else { changes_pointer(f, pointer, uop)? })
 }
 
@@ -109,7 +123,7 @@ fn direct(f: &Fields) -> Decoding {
         cpu.note_access(op.k as u16);
         cpu.transfer::<STORE>(op, op.k as u16)
     }
-    f.one(f.op(if stores(f) { run::<true> } else { run::<false> }), mapped(f, data_uop(f), f.get('k') as u16))
+    f.one(if stores(f) { f.op(run::<true>) } else { f.op(run::<false>) }, mapped(f, data_uop(f), f.get('k') as u16))
 }
 
 fn in_or_out(f: &Fields) -> Decoding {
@@ -117,16 +131,16 @@ fn in_or_out(f: &Fields) -> Decoding {
         cpu.transfer::<STORE>(op, IO + op.k as u16)
     }
     let uop = Uop { class: Class::Io.into(), access: None, ..data_uop(f) };
-    f.one(f.op(if stores(f) { run::<true> } else { run::<false> }), mapped(f, uop, IO + f.get('k') as u16))
+    f.one(if stores(f) { f.op(run::<true>) } else { f.op(run::<false>) }, mapped(f, uop, IO + f.get('k') as u16))
 }
 
 fn stack(f: &Fields) -> Decoding {
-    let push: Run = |cpu, op| cpu.push(cpu.r[op.d].into(), 1);
-    let pop: Run = |cpu, op| {
+    let push = |cpu: &mut Cpu, op: &Op| cpu.push(cpu.r[op.d].into(), 1);
+    let pop = |cpu: &mut Cpu, op: &Op| {
         let value = cpu.pop(1)?;
         cpu.set(op, value as u8)
     };
-    f.one(f.op(if stores(f) { push } else { pop }), data_uop(f).reads(STACK_POINTER).writes_base(STACK_POINTER))
+    f.one(if stores(f) { f.op(push) } else { f.op(pop) }, data_uop(f).reads(STACK_POINTER).writes_base(STACK_POINTER))
 }
 
 fn program(f: &Fields) -> Decoding {

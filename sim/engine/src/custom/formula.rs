@@ -7,7 +7,7 @@ use super::value::Value;
 use super::{Call, Operand, RegisterFile, STATE_LIMBS, State};
 use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
     Add,
@@ -35,11 +35,14 @@ pub struct Formula {
     bits: u32,
     signed: bool,
     /// In decimal.
-    constants: Vec<String>,
-    steps: Vec<(Operation, [u32; 3])>,
-    /// Each is already cut to its operand's size.
-    outputs: Vec<u32>,
+    pub(super) constants: Vec<String>,
+    pub(super) steps: Vec<(Operation, [u32; 3])>,
+    /// Each is a field of a value: its number, the field's lowest bit, and how many bits it has.
+    pub(super) outputs: Vec<(u32, u32, u32)>,
 }
+
+/// With no more values than this, a byte numbers them, and an index needs no check.
+const FEW_VALUES: usize = 256;
 
 pub trait Evaluate<R> {
     fn run(&mut self, call: &Call, registers: &mut R, state: &mut State);
@@ -54,7 +57,7 @@ impl Formula {
         let first = inputs + self.constants.len();
         let in_order =
             (first..).zip(&self.steps).all(|(at, (_, operands))| operands.iter().all(|&from| (from as usize) < at));
-        let outputs_exist = self.outputs.iter().all(|&from| (from as usize) < first + self.steps.len());
+        let outputs_exist = self.outputs.iter().all(|&(from, ..)| (from as usize) < first + self.steps.len());
         let evaluator = match (self.signed, self.bits) {
             _ if !in_order || !outputs_exist || outputs != self.outputs.len() => None,
             (false, ..=64) => self.typed::<u64, R>(inputs),
@@ -70,25 +73,49 @@ impl Formula {
         for constant in &self.constants {
             values.push(constant.parse::<BigInt>().ok()?.try_into().ok()?);
         }
-        values.resize(values.len() + self.steps.len(), T::from(0));
-        Some(Box::new(Evaluator { values, steps: self.steps.clone(), outputs: self.outputs.clone() }))
+        let mut outputs = Vec::new();
+        for &(from, lowest, bits) in &self.outputs {
+            let mask = (BigInt::from(1) << bits) - 1u8;
+            outputs.push(Field { from, lowest, mask: T::try_from(mask).ok()? });
+        }
+        let steps = (values.len() as u32..).zip(&self.steps);
+        let steps = steps.map(|(to, &(operation, from))| Step { operation, from, to }).collect();
+        values.resize(FEW_VALUES.max(values.len() + self.steps.len()), T::from(0));
+        Some(match values.len() {
+            FEW_VALUES => Box::new(Evaluator::<T, true> { values, steps, outputs }),
+            _ => Box::new(Evaluator::<T, false> { values, steps, outputs }),
+        })
     }
 }
 
-struct Evaluator<T> {
-    values: Vec<T>,
-    steps: Vec<(Operation, [u32; 3])>,
-    outputs: Vec<u32>,
+struct Step {
+    operation: Operation,
+    from: [u32; 3],
+    to: u32,
 }
 
-impl<T: Value> Evaluator<T> {
+struct Field<T> {
+    from: u32,
+    lowest: u32,
+    mask: T,
+}
+
+struct Evaluator<T, const FEW: bool> {
+    values: Vec<T>,
+    steps: Vec<Step>,
+    outputs: Vec<Field<T>>,
+}
+
+impl<T: Value, const FEW: bool> Evaluator<T, FEW> {
+    /// Gives the outputs for the inputs that are in place.
     #[inline(always)]
-    fn evaluate(&mut self) {
-        let (first, values) = (self.values.len() - self.steps.len(), self.values.as_mut_slice());
-        for (at, &(operation, [a, b, c])) in (first..).zip(&self.steps) {
-            let value = |from: u32| values[from as usize].clone();
-            let (x, y) = (value(a), value(b));
-            values[at] = match operation {
+    fn evaluate(&mut self) -> impl Iterator<Item = T> {
+        let values = if FEW { &mut self.values[..FEW_VALUES] } else { &mut self.values[..] };
+        let place = |number: u32| if FEW { number as usize % FEW_VALUES } else { number as usize };
+        for step in &self.steps {
+            let value = |number: u32| values[place(number)].clone();
+            let (x, y) = (value(step.from[0]), value(step.from[1]));
+            values[place(step.to)] = match step.operation {
                 Operation::Add => x + y,
                 Operation::Sub => x - y,
                 Operation::Mul => x * y,
@@ -101,22 +128,19 @@ impl<T: Value> Evaluator<T> {
                 Operation::Equal => u64::from(x == y).into(),
                 Operation::Clmul => x.clmul(y),
                 Operation::Popcount => x.popcount().into(),
-                Operation::Select if x == T::from(0) => value(c),
+                Operation::Select if x == T::from(0) => value(step.from[2]),
                 Operation::Select => y,
-                Operation::Table => value(b + x.limb(0) as u32),
+                Operation::Table => value(step.from[1] + x.limb(0) as u32),
             };
         }
+        let cut =
+            move |field: &Field<T>| values[place(field.from)].clone().shift_right(field.lowest) & field.mask.clone();
+        self.outputs.iter().map(cut)
     }
-}
 
-impl<T: Value, R: RegisterFile> Evaluate<R> for Evaluator<T> {
-    fn run(&mut self, call: &Call, registers: &mut R, state: &mut State) {
-        if let Some((inputs, outputs)) = &call.registers {
-            self.values.iter_mut().zip(inputs).for_each(|(value, &number)| *value = registers.get(number).into());
-            self.evaluate();
-            let results = self.outputs.iter().map(|&from| self.values[from as usize].limb(0));
-            return results.zip(outputs).for_each(|(value, &number)| registers.set(number, value));
-        }
+    /// For operands that are not all registers.
+    #[inline(never)]
+    fn run_anywhere(&mut self, call: &Call, registers: &mut impl RegisterFile, state: &mut State) {
         for (value, &operand) in self.values.iter_mut().zip(&call.inputs) {
             *value = match operand {
                 Operand::Register(number) => registers.get(number).into(),
@@ -125,9 +149,7 @@ impl<T: Value, R: RegisterFile> Evaluate<R> for Evaluator<T> {
                 Operand::State(index) => T::from_limbs(&state[index]),
             };
         }
-        self.evaluate();
-        for (&from, &operand) in self.outputs.iter().zip(&call.outputs) {
-            let value = &self.values[from as usize];
+        for (value, &operand) in self.evaluate().zip(&call.outputs) {
             match operand {
                 Operand::Register(number) => registers.set(number, value.limb(0)),
                 Operand::Carry => registers.set_carry(value.limb(0) != 0),
@@ -136,12 +158,19 @@ impl<T: Value, R: RegisterFile> Evaluate<R> for Evaluator<T> {
             }
         }
     }
+}
+
+impl<T: Value, R: RegisterFile, const FEW: bool> Evaluate<R> for Evaluator<T, FEW> {
+    fn run(&mut self, call: &Call, registers: &mut R, state: &mut State) {
+        let Some((inputs, outputs)) = &call.registers else { return self.run_anywhere(call, registers, state) };
+        self.values.iter_mut().zip(inputs).for_each(|(value, &number)| *value = registers.get(number).into());
+        self.evaluate().zip(outputs).for_each(|(value, &number)| registers.set(number, value.limb(0)));
+    }
 
     fn apply(&mut self, inputs: &[BigInt]) -> Vec<BigInt> {
         for (value, input) in self.values.iter_mut().zip(inputs) {
             *value = T::from_limbs(&std::array::from_fn(|at| input.limb(at)));
         }
-        self.evaluate();
-        self.outputs.iter().map(|&from| self.values[from as usize].clone().into()).collect()
+        self.evaluate().map(T::into).collect()
     }
 }

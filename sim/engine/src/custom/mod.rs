@@ -1,11 +1,14 @@
 //! Instructions that users define. They arrive as data: an encoding, operands, and a formula for the outputs.
 
+mod clmul;
 mod formula;
+mod product;
 mod value;
 
 use serde::Deserialize;
 
 pub use self::formula::{Evaluate, Formula};
+use self::product::Product;
 use crate::error::Error;
 use crate::pattern::{Match, gather};
 use crate::trace::{Case, Registers, Uop};
@@ -64,6 +67,8 @@ impl Instruction {
 
 /// What custom instructions need of an instruction set's registers.
 pub trait RegisterFile {
+    const BITS: u32;
+
     fn get(&self, number: u8) -> u64;
     fn set(&mut self, number: u8, value: u64);
     fn carry(&self) -> bool;
@@ -86,6 +91,7 @@ pub struct Call {
     outputs: Vec<Operand>,
     /// The same, if all are registers.
     registers: Option<(Vec<u8>, Vec<u8>)>,
+    product: Option<Product>,
     multiplier: Option<u8>,
 }
 
@@ -158,21 +164,25 @@ impl<R: RegisterFile> Extensions<R> {
                 .collect()
         };
         let registers = numbers(&inputs).zip(numbers(&outputs));
+        let product = registers.as_ref().and_then(|(from, to)| Product::of(&instruction.formula, from, to, R::BITS));
         let multiplier = match instruction.multiplier.and_then(|input| inputs.get(input)) {
             Some(&Operand::Register(number)) => Some(number),
             _ => None,
         };
-        self.calls.push(Call { instruction: index, inputs, outputs, registers, multiplier });
+        self.calls.push(Call { instruction: index, inputs, outputs, registers, product, multiplier });
         Some(Ok((self.calls.len() as u32 - 1, if multiplier.is_some() { uop.case(Case::Operand) } else { uop })))
     }
 
     /// Runs a decoded instruction, and gives the value of the operand that its timing depends on.
-    #[inline]
+    #[inline(always)]
     pub fn execute(&mut self, call: u32, registers: &mut R, counts: &mut [u64]) -> Option<u64> {
         let call = &self.calls[call as usize];
         let multiplier = call.multiplier.map(|number| registers.get(number));
         counts[call.instruction] += 1;
-        self.evaluators[call.instruction].run(call, registers, &mut self.state);
+        match &call.product {
+            Some(product) => product.run(registers),
+            None => self.evaluators[call.instruction].run(call, registers, &mut self.state),
+        }
         multiplier
     }
 }

@@ -5,6 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Sub};
 use num_bigint::BigInt;
 
 use super::STATE_LIMBS;
+use super::clmul::clmul;
 
 pub trait Value:
     'static
@@ -28,38 +29,7 @@ pub trait Value:
     fn from_limbs(limbs: &[u64; STATE_LIMBS]) -> Self;
     fn limb(&self, index: usize) -> u64;
     fn popcount(&self) -> u64;
-
-    #[inline]
-    fn clmul(self, other: Self) -> Self {
-        if (self.clone() | other.clone()).shift_right(32) == Self::from(0) {
-            return clmul32(self.limb(0) as u32, other.limb(0) as u32).into();
-        }
-        self.long_clmul(other)
-    }
-
-    #[inline(never)]
-    fn long_clmul(self, other: Self) -> Self {
-        let zero = Self::from(0);
-        let pieces = |value: Self| {
-            let rests = std::iter::successors(Some(value), |rest| Some(rest.clone().shift_right(32)));
-            rests.take_while(|rest| *rest != zero).map(|rest| rest.limb(0) as u32).enumerate()
-        };
-        let mut product = zero.clone();
-        for (i, x) in pieces(self) {
-            for (j, y) in pieces(other.clone()) {
-                product = product ^ Self::from(clmul32(x, y)) << (32 * (i + j));
-            }
-        }
-        product
-    }
-}
-
-/// Integer products of every fourth bit: at most 8 terms meet in a column, so no carry reaches the next one.
-fn clmul32(x: u32, y: u32) -> u64 {
-    const COLUMNS: u64 = 0x1111_1111_1111_1111;
-    let part = |value: u32, index: usize| u64::from(value) & COLUMNS << (index % 4);
-    let column = |k: usize| (0..4).fold(0, |sum, i| sum ^ part(x, i).wrapping_mul(part(y, 4 + k - i))) & COLUMNS << k;
-    column(0) | column(1) | column(2) | column(3)
+    fn clmul(self, other: Self) -> Self;
 }
 
 macro_rules! machine_value {
@@ -79,6 +49,13 @@ macro_rules! machine_value {
 
             fn popcount(&self) -> u64 {
                 self.count_ones().into()
+            }
+
+            #[inline(always)]
+            fn clmul(self, other: Self) -> Self {
+                let ([x, x_high], [y, y_high]) = ([0, 1].map(|at| self.limb(at)), [0, 1].map(|at| other.limb(at)));
+                let middle = if x_high | y_high == 0 { 0 } else { clmul(x_high, y) ^ clmul(x, y_high) };
+                (clmul(x, y) ^ middle << 64) as Self
             }
         }
     )*};
@@ -101,5 +78,15 @@ impl Value for BigInt {
 
     fn popcount(&self) -> u64 {
         self.magnitude().count_ones()
+    }
+
+    fn clmul(self, other: Self) -> Self {
+        let mut product = BigInt::ZERO;
+        for (i, x) in self.iter_u64_digits().enumerate() {
+            for (j, y) in other.iter_u64_digits().enumerate() {
+                product ^= BigInt::from(clmul(x, y)) << (64 * (i + j));
+            }
+        }
+        product
     }
 }

@@ -26,11 +26,12 @@ pub use self::form::FORMS;
 use self::form::{Decoding, Fields};
 use self::registers::{BIAS, CARRY, RegisterFile, SP};
 use self::windows::Windows;
+use crate::chain::Executed;
 use crate::custom::{Extensions, Instruction};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::host::Surroundings;
-use crate::isa::{Decoded, Machine, Refusal, World};
+use crate::isa::{Decoded, Machine, Refusal, Stop, World};
 use crate::memory::{Address, Memory};
 use crate::trace::{Flow, Record, Uop};
 
@@ -40,7 +41,6 @@ pub enum Architecture {
     V9,
 }
 
-type Executed = Result<(), Box<Fault>>;
 type Run = fn(&mut Cpu, &Op) -> Executed;
 
 /// An instruction with its fields taken apart.
@@ -186,7 +186,7 @@ impl Machine for Cpu {
     }
 
     #[inline(always)]
-    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), (Address, Fault)> {
+    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), Stop> {
         let Some((last, others)) = ops.split_last() else { return Ok(()) };
         for op in others {
             (op.run)(self, op).map_err(|fault| (op.address, *fault))?;

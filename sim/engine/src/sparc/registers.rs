@@ -104,6 +104,8 @@ pub fn register_passes(field: u8, value: u64) -> bool {
 }
 
 impl crate::custom::RegisterFile for RegisterFile {
+    const BITS: u32 = 64;
+
     fn get(&self, number: u8) -> u64 {
         self[number]
     }

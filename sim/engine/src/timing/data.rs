@@ -31,7 +31,7 @@ impl<'a> DataSide<'a> {
     pub fn new(config: &'a HierarchyConfig) -> DataSide<'a> {
         let (dcache, dtlb) = (config.dcache.as_ref().map(Cache::new), config.dtlb.as_ref().map(Cache::new));
         let line = config.dcache.as_ref().or(config.dtlb.as_ref()).map_or(4096, |cache| cache.line);
-        let can_be_quiet = line > 1
+        let can_be_quiet = line >= 4
             && config.dtlb.as_ref().is_none_or(|tlb| tlb.line >= line)
             && dcache.iter().chain(&dtlb).all(|cache| !cache.lru);
         DataSide {
@@ -57,6 +57,13 @@ impl<'a> DataSide<'a> {
         let last_byte = address.wrapping_add(u32::from(size) - 1);
         let entry = (address >> self.line_bits) as usize % QUIET_LINES;
         self.quiet[usize::from(access == Access::Store)][entry] == last_byte >> self.line_bits
+    }
+
+    /// The same, for an access within one word.
+    #[inline(always)]
+    pub fn is_quiet_word(&self, stores: bool, address: Address) -> bool {
+        let line = address >> self.line_bits;
+        self.quiet[usize::from(stores)][line as usize % QUIET_LINES] == line
     }
 
     /// `index` counts micro-operations within the block, and `at` within the run.

@@ -11,7 +11,7 @@ use super::events::{Event, Shared};
 use super::fetch::{FetchPlan, Fetcher};
 use super::predictor::{Branch, Predictor};
 use super::store_sets::StoreSets;
-use super::stores::{Stores, byte_mask};
+use super::stores::{Shape, Stores};
 use crate::memory::Address;
 use crate::trace::{Access, Batch, Block, Record};
 
@@ -33,8 +33,11 @@ struct PlannedAccess {
     bit: u32,
     kind: Access,
     size: u8,
-    /// For [`Stores::note_lone`]: its bytes, and when it expires, counted from the start of the block.
-    mask: u32,
+    stores: bool,
+    /// It may go the short way if its address lies less than this far into a word.
+    room: u8,
+    /// For [`Stores::note_lone`]. It expires this long after the start of the block.
+    shape: Shape,
     expires: u16,
 }
 
@@ -121,9 +124,10 @@ impl<'a> Hierarchy<'a> {
         let planned = (0..).zip(&block.uops).filter_map(|(index, uop)| {
             let (kind, size) = uop.access?;
             // With store sets no access is lone: each may teach the predictor.
-            let mask = byte_mask(if self.store_sets.is_some() { 8 } else { size });
-            let expires = if kind == Access::Store { index + self.stores.reach as u16 } else { 0 };
-            Some(PlannedAccess { index, bit: 1 << uop.instruction, kind, size, mask, expires })
+            let room = if self.store_sets.is_some() { 0 } else { 5u8.saturating_sub(size) };
+            let (stores, shape) = (kind == Access::Store, Shape::lone(size));
+            let expires = if stores { index + self.stores.reach as u16 } else { 0 };
+            Some(PlannedAccess { index, bit: 1 << uop.instruction, kind, size, stores, room, shape, expires })
         });
         Plan {
             fetch: self.fetcher.plan(block),
@@ -152,11 +156,13 @@ impl<'a> Hierarchy<'a> {
 
             let mut count = plan.accesses.len();
             if record.failed & plan.accessing != 0 {
-                let executed = plan.accesses.iter().filter(|access| record.failed & access.bit == 0);
-                count = executed.clone().count();
-                self.access_all::<STORES>(executed, addresses, record, blocks);
-            } else if ADDRESSES {
-                self.access_all::<STORES>(plan.accesses.iter(), addresses, record, blocks);
+                count = 0;
+                for access in plan.accesses.iter().filter(|access| record.failed & access.bit == 0) {
+                    self.access_all::<STORES>(std::slice::from_ref(access), &addresses[count..], record, blocks);
+                    count += 1;
+                }
+            } else if ADDRESSES && count > 0 {
+                self.access_all::<STORES>(&plan.accesses, addresses, record, blocks);
             }
             addresses = &addresses[count..];
             self.shared.counts.data_accesses += self.shared.weight * count as u64;
@@ -180,22 +186,30 @@ impl<'a> Hierarchy<'a> {
     }
 
     #[inline(always)]
-    fn access_all<'p, const STORES: bool>(
+    fn access_all<const STORES: bool>(
         &mut self,
-        accesses: impl Iterator<Item = &'p PlannedAccess>,
-        addresses: &[Address],
+        mut accesses: &[PlannedAccess],
+        mut addresses: &[Address],
         record: &Record,
         blocks: &[Block],
     ) {
-        let first = self.uops;
-        for (access, &address) in accesses.zip(addresses) {
-            let at = first + u64::from(access.index);
-            if STORES && !self.stores.note_lone(address, access.mask, at, first + u64::from(access.expires)) {
-                self.follow_stores(access, address, &blocks[record.block as usize]);
+        while let Some(at) = pass_plain::<STORES>(accesses, addresses, &self.data, &mut self.stores, self.uops) {
+            self.access::<STORES>(&accesses[at], addresses[at], &blocks[record.block as usize]);
+            (accesses, addresses) = (&accesses[at + 1..], &addresses[at + 1..]);
+            if accesses.is_empty() {
+                break;
             }
-            if !self.data.is_quiet(access.kind, address, access.size) {
-                self.data.access(access.index, access.kind, address, access.size, at, &mut self.shared);
-            }
+        }
+    }
+
+    #[inline(always)]
+    fn access<const STORES: bool>(&mut self, access: &PlannedAccess, address: Address, block: &Block) {
+        if STORES {
+            self.follow_stores(access, address, block);
+        }
+        if !self.data.is_quiet(access.kind, address, access.size) {
+            let at = self.uops + u64::from(access.index);
+            self.data.access(access.index, access.kind, address, access.size, at, &mut self.shared);
         }
     }
 
@@ -227,4 +241,23 @@ impl<'a> Hierarchy<'a> {
         self.shared.events = chunk.events;
         index as u32
     }
+}
+
+/// Deals with accesses up to the first that may cause an event, and gives that one's position. Most of a run's
+/// accesses end here, and as a function of its own it has all of the host's registers.
+#[inline(never)]
+fn pass_plain<const STORES: bool>(
+    accesses: &[PlannedAccess],
+    addresses: &[Address],
+    data: &DataSide,
+    stores: &mut Stores,
+    first: u64,
+) -> Option<usize> {
+    accesses.iter().zip(addresses).position(|(access, &address)| {
+        let (at, expires) = (first + u64::from(access.index), first + u64::from(access.expires));
+        let is_plain = address as u8 % 4 < access.room
+            && data.is_quiet_word(access.stores, address)
+            && (!STORES || stores.note_lone(address, access.shape, at, expires));
+        !is_plain
+    })
 }

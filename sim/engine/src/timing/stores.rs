@@ -13,10 +13,24 @@ const NOWHERE: u16 = RING as u16;
 struct Piece {
     /// The first micro-operation from which it is out of reach.
     expires: u64,
-    word: u32,
+    start: Address,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(4))]
+pub struct Shape {
     /// Where the piece that it displaced lies in the ring. That place is not reused while this one is in reach.
     previous: u16,
-    bytes: u8,
+    /// A bit for each byte from its start.
+    bytes: u16,
+}
+
+impl Shape {
+    /// Of an access that lies within one word, and displaces nothing.
+    pub fn lone(size: u8) -> Shape {
+        Shape { previous: NOWHERE, bytes: byte_mask(size) as u16 }
+    }
 }
 
 /// Recent pieces, chained by address, newest first.
@@ -30,16 +44,16 @@ pub struct Stores {
 }
 
 /// A bit for each byte of an access.
-pub fn byte_mask(size: u8) -> u32 {
+fn byte_mask(size: u8) -> u32 {
     (1 << size) - 1
 }
 
 /// Calls `each` with the aligned words that an access touches, and a bit for each of its bytes there.
 #[inline(always)]
-fn pieces(address: Address, size: u8, mut each: impl FnMut(u32, u8)) {
+fn pieces(address: Address, size: u8, mut each: impl FnMut(u32, u16)) {
     let (mut word, mut bytes) = (address / 4, byte_mask(size) << (address % 4));
     while {
-        each(word, bytes as u8 & 15);
+        each(word, bytes as u16 & 15);
         (word, bytes) = (word + 1, bytes >> 4);
         bytes != 0
     } {}
@@ -52,15 +66,14 @@ impl Stores {
         Stores { reach, newest, ring, count: 0, mask: (3 * reach as usize + 1).next_power_of_two() - 1 }
     }
 
-    /// Deals with an access within one word that no store in reach comes near, and is false for any other.
+    /// Deals with an access within one word, and is false if a store in reach comes near it.
     /// A load is noted as a store that has already expired, which spares the host a branch that it cannot predict.
     #[inline(always)]
-    pub fn note_lone(&mut self, address: Address, mask: u32, at: u64, expires: u64) -> bool {
-        let (word, bytes) = (address / 4, mask << (address % 4));
-        let newest = &mut self.newest[word as usize % BUCKETS];
-        let is_lone = newest.expires <= at && bytes < 16;
+    pub fn note_lone(&mut self, start: Address, shape: Shape, at: u64, expires: u64) -> bool {
+        let newest = &mut self.newest[start as usize / 4 % BUCKETS];
+        let is_lone = newest.expires <= at;
         if is_lone {
-            *newest = Piece { expires, word, previous: NOWHERE, bytes: bytes as u8 };
+            *newest = Piece { expires, start, shape };
         }
         is_lone
     }
@@ -69,7 +82,8 @@ impl Stores {
     pub fn store(&mut self, address: Address, size: u8, at: u64) {
         pieces(address, size, |word, bytes| {
             self.count = (self.count + 1) & self.mask;
-            let piece = Piece { expires: at + self.reach, word, previous: self.count as u16, bytes };
+            let shape = Shape { previous: self.count as u16, bytes };
+            let piece = Piece { expires: at + self.reach, start: word.wrapping_mul(4), shape };
             self.ring[self.count % RING] = std::mem::replace(&mut self.newest[word as usize % BUCKETS], piece);
         });
     }
@@ -80,14 +94,15 @@ impl Stores {
         pieces(address, size, |word, mut wanted| {
             let mut piece = &self.newest[word as usize % BUCKETS];
             while at < piece.expires {
-                if piece.word == word && piece.bytes & wanted != 0 {
-                    wanted &= !piece.bytes;
+                let bytes = piece.shape.bytes << (piece.start % 4);
+                if piece.start / 4 == word && bytes & wanted != 0 {
+                    wanted &= !bytes;
                     found((at + self.reach - piece.expires) as u16);
                     if wanted == 0 {
                         break;
                     }
                 }
-                piece = &self.ring[usize::from(piece.previous)];
+                piece = &self.ring[usize::from(piece.shape.previous)];
             }
         });
     }

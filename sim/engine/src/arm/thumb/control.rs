@@ -8,6 +8,7 @@ use super::super::{Architecture, Cpu, Executed, Op, Run};
 use super::form::Has::{All, ArmState, V6, V6M, V7M};
 use super::form::{Form, Thumb, row};
 use super::length;
+use crate::chain::link;
 use crate::memory::Address;
 use crate::trace::{Access, Case, Flow, Uop};
 
@@ -199,7 +200,7 @@ fn special_write(t: &Thumb) -> Decoding {
         (APSR, _) => {
             let mut decoded = t.arm("0001 0010 xx00 1111 0000 0000 nnnn")?;
             if t.architecture == Architecture::V6M {
-                decoded.op.run = write_nzcv;
+                decoded.op.run = link(write_nzcv);
             }
             Ok(decoded)
         }

@@ -8,6 +8,7 @@ use super::super::{Cpu, Executed, Op};
 use super::control::computed_jump;
 use super::form::Has::{All, V7M};
 use super::form::{Form, Thumb, row};
+use crate::chain::link;
 use crate::trace::Uop;
 
 #[rustfmt::skip]
@@ -151,12 +152,12 @@ fn wide(t: &Thumb) -> Decoding {
     }
     if opcode == ORN && t.has('n') {
         op.variant = if t.has('m') { decode_imm_shift(t).0 } else { op.variant };
-        op.run = match (t.has('m'), sets_flags) {
+        op.run = link(match (t.has('m'), sets_flags) {
             (false, false) => or_not::<false, false>,
             (false, true) => or_not::<false, true>,
             (true, false) => or_not::<true, false>,
             (true, true) => or_not::<true, true>,
-        };
+        });
     }
     Ok(decoded)
 }

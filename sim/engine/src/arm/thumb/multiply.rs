@@ -9,6 +9,7 @@ use super::super::registers::NZ;
 use super::super::{Cpu, Executed, Op, Run};
 use super::form::Has::{All, Dsp, V7M};
 use super::form::{Form, Thumb, row};
+use crate::chain::link;
 use crate::trace::{Case, Uop};
 
 #[rustfmt::skip]
@@ -71,7 +72,7 @@ fn short(t: &Thumb, class: Class, run: Run) -> Decoding {
 
 fn long(t: &Thumb, template: &str, run: Run) -> Decoding {
     let mut decoded = t.arm_general(template)?;
-    decoded.op.run = run;
+    decoded.op.run = link(run);
     Ok(decoded)
 }
 

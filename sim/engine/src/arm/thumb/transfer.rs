@@ -10,6 +10,7 @@ use super::super::{Architecture, Cpu, Executed, Op, Run};
 use super::control::hint;
 use super::form::Has::{All, V7M};
 use super::form::{Form, Thumb, row};
+use crate::chain::{Link, link};
 use crate::trace::{Access, Case, Flow, Uop};
 
 #[rustfmt::skip]
@@ -105,7 +106,7 @@ fn single(t: &Thumb, kind: u8, n: Reg, offset: u32, base: u8) -> Decoding {
             run = if may_be_unaligned { runner_with_case(kind, from, base) } else { run };
         }
     }
-    let op = Op { n, variant: if offset == 0 { UNSHIFTED } else { LSL }, ..t.op(run) };
+    let op = Op { n, variant: if offset == 0 { UNSHIFTED } else { LSL }, ..t.linked(run) };
     let flow = match (d, n) {
         (PC, SP) => Flow::Return,
         (PC, _) => Flow::IndirectJump,
@@ -123,11 +124,11 @@ fn with_case<const KIND: u8, const OFFSET: u8, const BASE: u8>(cpu: &mut Cpu, op
 }
 
 #[rustfmt::skip]
-fn runner_with_case(kind: u8, offset: u8, base: u8) -> Run {
+fn runner_with_case(kind: u8, offset: u8, base: u8) -> Link<Cpu> {
     specialise!(KIND: u8 = kind, [LDR, LDRH, LDRSH, STR, STRH],
     specialise!(OFFSET: u8 = offset, [CONSTANT, ADDED],
     specialise!(BASE: u8 = base, [KEPT, PRE_INDEXED, POST_INDEXED],
-        with_case::<KIND, OFFSET, BASE>)))
+        link(with_case::<KIND, OFFSET, BASE>))))
 }
 
 /// Unlike in ARM state, any two registers make a pair. The variant says what happens to the base.
