@@ -17,7 +17,8 @@ from isalab._codegen.kernels import Operation, operations
 from isalab._codegen.statements import ACCUMULATOR, Statement
 
 _DEFINITION = re.compile(r"^((?:void|word|int) \w+\([^{;]*\)) \{|^(const \w+ \w+(?:\[\w*\])+) =", re.MULTILINE)
-_CALL = re.compile(r"\b(\w+)\s*\(")
+_CALL = re.compile(r"\b(\w++)\s*\(")
+_INTRINSIC = re.compile(r"ext_(?<!\wext_)(\w+)")
 
 
 def _unsuitable(reason: str) -> NoReturn:
@@ -150,8 +151,9 @@ class _Unit:
 
     def complete(self, body: str) -> str:
         """With just the kernel operations and the intrinsics that it uses."""
-        kernels = self.operations(_CALL.findall(body))
-        names = set(re.findall(r"\bext_(\w+)", kernels + body))
+        # Most of a large unit is assembly, which calls nothing.
+        kernels = self.operations(_CALL.findall("\n".join(line for line in body.split("\n") if "(" in line)))
+        names = set(_INTRINSIC.findall(kernels + body))
         return "\n".join([intrinsics(self.machine, names) if names else "", self.words_header(), kernels, body]).lstrip()
 
     def operations(self, called: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """The primitives in ARM state."""
 
+import functools
 from collections.abc import Sequence
 
 from isalab._codegen.inline import Variable, allocated, statement
@@ -11,6 +12,7 @@ MNEMONICS = {"+": "add", "-": "sub", "&": "and", "|": "orr", "^": "eor", "<<": "
 ONES = 0xFFFF_FFFF
 
 
+@functools.cache
 def _is_immediate(value: int) -> bool:
     return any((value << turn | value >> 32 - turn) & ONES < 256 for turn in range(0, 32, 2))
 

@@ -1,6 +1,8 @@
 """Orders the steps of a block so that no result is needed before it is ready, within the registers that there are."""
 
+import functools
 import math
+import operator
 from collections.abc import Collection, Sequence
 
 from isalab._codegen.groups import in_groups
@@ -85,38 +87,45 @@ def _ordered(steps: Sequence[Step], pipeline: Pipeline, share: float) -> list[St
     def slots(cycles: int) -> int:
         return max(1, math.ceil(cycles * pipeline.width * share))
 
+    @functools.cache
+    def costs(name: str) -> tuple[str, int, int, int, int, int]:
+        unit, rule = pipeline.classes[name].unit, pipeline.classes[name].cases[-1]
+        interval = slots(rule.interval) if rule.interval > rule.issue else 0
+        return unit, rule.issue, slots(rule.result), slots(rule.second), interval, slots(2 * rule.second)
+
     for step in reversed(steps):
-        timing = pipeline.classes[step.timing]
-        rule = timing.cases[-1]
-        limits = [-rule.issue if step.floats else min(next_fixed - rule.issue, not_after)]
+        unit, issue, result, second, interval, lag = costs(step.timing)
+        element, loads = step.element, step.loads
+        time = -issue if step.floats else min(next_fixed - issue, not_after)
         for position, register in enumerate(step.outputs):
-            limits.append(needed_at.get(register, 0) - slots(rule.second if position in step.late else rule.result))
-        if rule.interval > rule.issue:
-            limits.append(unit_taken_at.get(timing.unit, 0) - slots(rule.interval))
-        if step.loads:
-            limits.append(next_store - 1)
-        elif step.element is not None:
-            later = loaded_at.get(step.element.array, {}).items()
-            limits += [time - 1 for element, time in later if may_be_same(element, step.element)]
-        time = min(limits)
-        while not taken.isdisjoint(range(time, time + min(rule.issue, 4))):
+            time = min(time, needed_at.get(register, 0) - (second if position in step.late else result))
+        if interval:
+            time = min(time, unit_taken_at.get(unit, 0) - interval)
+        if loads:
+            time = min(time, next_store - 1)
+        elif element is not None:
+            for other, loaded in loaded_at.get(element.array, {}).items():
+                if loaded <= time and may_be_same(other, element):
+                    time = loaded - 1
+        while not taken.isdisjoint(held := range(time, time + min(issue, 4))):
             time -= 1
-        taken.update(range(time, time + min(rule.issue, 4)))
+        taken.update(held)
         times.append(time)
 
         for position, register in enumerate(step.inputs):
             early = pipeline.shift_penalty if position in step.shifted else 0
             needed_at[register] = min(needed_at.get(register, 0), time - early)
-        unit_taken_at[timing.unit] = time
+        unit_taken_at[unit] = time
         next_fixed = next_fixed if step.floats else time
-        if step.floats and step.inputs and not step.loads:
+        if step.floats and step.inputs and not loads:
             # What comes before a chain of products must not lag far behind, or its operands would fill the registers.
-            not_after = min(not_after, time + slots(2 * rule.second) + rule.issue)
-        next_store = time if step.stores else next_store
-        if step.element is not None and step.loads:
-            later_loads = loaded_at.setdefault(step.element.array, {})
-            later_loads[step.element] = min(later_loads.get(step.element, 0), time)
-    return [step for _, step in sorted(zip(times, reversed(steps), strict=True), key=lambda pair: pair[0])]
+            not_after = min(not_after, time + lag + issue)
+        if element is not None and loads:
+            later_loads = loaded_at.setdefault(element.array, {})
+            later_loads[element] = min(later_loads.get(element, 0), time)
+        elif element is not None:
+            next_store = time
+    return [step for _, step in sorted(zip(times, reversed(steps), strict=True), key=operator.itemgetter(0))]
 
 
 def schedule(steps: Sequence[Step], kept: Collection[int], pipeline: Pipeline, registers: int) -> list[Step] | None:

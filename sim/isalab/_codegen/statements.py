@@ -14,7 +14,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 ACCUMULATOR = ("acc0", "acc1", "acc2")
 _OPERATORS: dict[type[ast.operator], str] = {
@@ -29,12 +29,13 @@ _OPERATORS: dict[type[ast.operator], str] = {
 _LOOP = re.compile(r"for \(int (\w+) = (.+); \1 < (.+); \1\+\+\) \{")
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(NamedTuple):
     constant: int
     variables: tuple[tuple[str, int], ...] = ()
 
     def plus(self, other: "Index", factor: int = 1) -> "Index":
+        if not other.variables:
+            return Index(self.constant + factor * other.constant, self.variables)
         variables = dict(self.variables)
         for name, count in other.variables:
             variables[name] = variables.get(name, 0) + factor * count

@@ -6,6 +6,7 @@ A negative number is a particular register of the instruction set, which is not 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count, filterfalse
 from typing import NamedTuple
 
 from isalab._codegen.statements import Element
@@ -83,7 +84,7 @@ def without_dead(steps: Sequence[Step], kept: Collection[int]) -> list[Step]:
     needed: set[int | None] = set(kept)
     alive = []
     for step in reversed(steps):
-        if step.stores or step.has_state or needed.intersection(step.outputs) or (step.writes_flag or -1) in needed:
+        if not needed.isdisjoint(step.outputs) or step.stores or step.has_state or (step.writes_flag or -1) in needed:
             needed.update(step.inputs, [step.reads_flag])
             alive.append(step)
     return alive[::-1]
@@ -111,9 +112,13 @@ def pressure(steps: Sequence[Step], kept: Collection[int]) -> list[int]:
     """How many registers are in use during each step."""
     live, counts = {register for register in kept if register >= 0}, []
     for step in reversed(steps):
-        during = len(live.union(step.outputs, (step.inputs[position] for position in step.apart)))
-        live.difference_update(step.outputs)
-        live.update(register for register in step.inputs if register >= 0)
+        outputs, inputs = step.outputs, step.inputs
+        live.update(outputs)
+        during = len(live.union([inputs[position] for position in step.apart]) if step.apart else live)
+        live.difference_update(outputs)
+        for register in inputs:
+            if register >= 0:
+                live.add(register)
         counts.append(max(during, len(live)))
     return counts[::-1]
 
@@ -131,10 +136,11 @@ def allocate(steps: Sequence[Step], block: Block) -> dict[int, int]:
     for at, step in enumerate(steps):
         ending = {places[register] for register in step.inputs if register >= 0 and last[register] == at}
         tied = {step.outputs[output]: places[step.inputs[source]] for output, source in step.ties}
-        busy -= ending - set(tied.values()) - {places[step.inputs[position]] for position in step.apart}
+        busy -= ending.difference(tied.values(), [places[step.inputs[position]] for position in step.apart])
         for register in step.outputs:
-            places[register] = tied.get(register, min(set(range(len(busy) + 1)) - busy))
-            busy.add(places[register])
-        written = {places[register]: register for register in step.outputs}
-        busy -= {place for place in ending | written.keys() if written.get(place) not in last}
+            place = tied[register] if register in tied else next(filterfalse(busy.__contains__, count()))
+            places[register] = place
+            busy.add(place)
+            (ending.discard if register in last else ending.add)(place)
+        busy -= ending
     return places
