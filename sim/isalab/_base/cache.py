@@ -18,6 +18,7 @@ from isalab._base.output import replace_whole
 T = TypeVar("T")
 
 _locks: dict[Path, threading.Lock] = {}
+_thread = threading.local()
 _temporary: list[Path] = []
 _temporary_lock = threading.Lock()
 
@@ -62,10 +63,35 @@ def unwritable(error: OSError) -> SetupError:
     return SetupError(f"{folder()}: the cache cannot be written: {error.strerror}; ISALAB_CACHE moves it")
 
 
+@contextlib.contextmanager
+def working(turns: threading.Semaphore) -> Iterator[None]:
+    """Takes one of `turns` for this thread, which gives it up while it waits for an entry that another is making."""
+    with turns:
+        _thread.turns = turns
+        try:
+            yield
+        finally:
+            del _thread.turns
+
+
+@contextlib.contextmanager
+def _alone_with(path: Path) -> Iterator[None]:
+    lock, turns = _locks.setdefault(path, threading.Lock()), getattr(_thread, "turns", None)
+    if not lock.acquire(blocking=turns is None):
+        assert turns is not None
+        turns.release()
+        lock.acquire()
+        turns.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def cached(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
     """Each entry starts with its content's hash, so that a damaged one is made again, not used."""
     path = folder() / kind / digest(key)[:32]
-    with _locks.setdefault(path, threading.Lock()):
+    with _alone_with(path):
         try:
             stored = path.read_bytes()
         except OSError:

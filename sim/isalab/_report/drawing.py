@@ -7,9 +7,10 @@ import contextlib
 import pickle
 import subprocess
 import sys
-import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import IO
 
 from isalab._report.layout import Layout
 from isalab._study.views import PlotView
@@ -18,6 +19,7 @@ from isalab._study.views import PlotView
 _LEAST_FILES_IN_A_PROCESS = 9
 _MAX_PROCESSES = 4
 _MAX_ROWS = 5000
+_READY = b"ready\n"
 
 
 @dataclass(frozen=True)
@@ -28,41 +30,80 @@ class Drawing:
     """By format."""
 
 
-def _draw(layout: Layout, views: Sequence[PlotView], formats: Sequence[str]) -> list[Drawing | None]:
-    from isalab._report import plots
+@dataclass(frozen=True)
+class _Work:
+    layout: Layout
+    views: Sequence[PlotView]
+    formats: Sequence[str]
 
-    return [plots.draw(layout, view, formats) for view in views]
+    def start(self) -> Callable[[int], Drawing | None]:
+        from isalab._report import plots
+
+        return lambda number: plots.draw(self.layout, self.views[number], self.formats)
+
+
+def _send(message: object, to: IO[bytes]) -> None:
+    pickle.dump(message, to)
+    to.flush()
 
 
 def _serve() -> None:
-    pickle.dump(_draw(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    draw = pickle.load(sys.stdin.buffer).start()
+    sys.stdout.buffer.write(_READY)
+    sys.stdout.buffer.flush()
+    while True:
+        _send(draw(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
 
 
-def _start(stack: contextlib.ExitStack, work: object) -> "subprocess.Popen[bytes] | None":
-    command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
-    try:
-        with tempfile.TemporaryFile() as given:
-            pickle.dump(work, given)
-            given.seek(0)
-            process = subprocess.Popen(command, stdin=given, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    except OSError:
-        return None
-    stack.enter_context(process)
-    stack.callback(process.kill)
-    return process
+def _take_all(left: list[int], draw: Callable[[int], Drawing | None], done: dict[int, Drawing | None]) -> None:
+    """From the end, where the default plots have their slowest."""
+    while True:
+        try:
+            number = left.pop()
+        except IndexError:
+            return
+        done[number] = draw(number)
+
+
+def _feed(process: "subprocess.Popen[bytes]", work: bytes, left: list[int], done: dict[int, Drawing | None]) -> None:
+    """Gives a process one view after another, until none is left or it fails."""
+    requests, answers = process.stdin, process.stdout
+    assert requests and answers
+
+    def draw(number: int) -> Drawing | None:
+        _send(number, requests)
+        drawing: Drawing | None = pickle.load(answers)
+        return drawing
+
+    with contextlib.suppress(Exception), process:
+        requests.write(work)
+        requests.flush()
+        if answers.readline() == _READY:
+            _take_all(left, draw, done)
+        process.kill()
 
 
 def draw_all(layout: Layout, views: Sequence[PlotView], formats: Sequence[str], jobs: int) -> list[Drawing | None]:
-    """One for each view: None if it selects no point. A share whose process fails is drawn here."""
+    """One for each view: None if it selects no point. A view whose process fails is drawn here."""
     if not views or not formats:
         return []
     count = min(jobs, _MAX_PROCESSES, len(views) * len(formats) // _LEAST_FILES_IN_A_PROCESS)
-    count = max(1, count if len(layout.results.rows) <= _MAX_ROWS else 1)
-    drawings: list[Drawing | None] = [None] * len(views)
+    count = count if len(layout.results.rows) <= _MAX_ROWS else 1
+    work, left = _Work(layout, views, formats), list(range(len(views)))
+    done: dict[int, Drawing | None] = {}
+    command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
     with contextlib.ExitStack() as stack:
-        processes = [None, *(_start(stack, (layout, views[share::count], formats)) for share in range(1, count))]
-        for share, process in enumerate(processes):
-            made = process.communicate()[0] if process else b""
-            is_done = process and process.returncode == 0
-            drawings[share::count] = pickle.loads(made) if is_done else _draw(layout, views[share::count], formats)
-    return drawings
+        feeders = []
+        with contextlib.suppress(OSError):
+            for _ in range(count - 1):
+                process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+                )
+                stack.callback(process.kill)
+                feeders.append(threading.Thread(target=_feed, args=(process, pickle.dumps(work), left, done)))
+                feeders[-1].start()
+        draw = work.start()
+        _take_all(left, draw, done)
+        for feeder in feeders:
+            feeder.join()
+    return [done[number] if number in done else draw(number) for number in range(len(views))]

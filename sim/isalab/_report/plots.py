@@ -30,6 +30,8 @@ _STYLE: dict[str, Any] = {
     **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 0.6),
     "axes.spines.top": False,
     "axes.spines.right": False,
+    # Nothing stands above a panel, and looking for it is a tenth of the time.
+    "axes.titley": 1.0,
     "text.parse_math": False,
     "hatch.linewidth": 0.4,
     # Publishers refuse the default, Type 3 fonts.

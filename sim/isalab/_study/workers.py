@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self, TypeAlias, TypeVar
 
+from isalab._base import cache
 from isalab._engine import Stop
 from isalab._study.tasks import Failure
 
@@ -30,6 +31,7 @@ class Threads:
         self.busy = 0
         """Tasks that are running or queued."""
         self._jobs, self._stop = jobs, Stop()
+        self._turns = threading.Semaphore(jobs)
         self._threads: list[threading.Thread] = []
         self._tasks: queue.SimpleQueue[tuple[Task[Any], Callable[[Any], None]] | None] = queue.SimpleQueue()
         self._sequels: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -43,14 +45,18 @@ class Threads:
     def submit(self, task: Task[T], then: Callable[[T | Failure], None], local: bool = False) -> None:
         self.busy += 1
         self._tasks.put((task, then))
-        if len(self._threads) < min(self._jobs, self.busy):
+        # Builds often share a trial. A spare thread takes the turn of one that waits for it.
+        if len(self._threads) < min(2 * self._jobs - 1, self.busy):
             # A thread that is generating code cannot be stopped, and must not keep the process from ending.
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
 
     def _work(self) -> None:
-        while (item := self._tasks.get()) and not self._closed:
-            self._sequels.put(self._do(*item))
+        while item := self._tasks.get():
+            with cache.working(self._turns):
+                if self._closed:
+                    return
+                self._sequels.put(self._do(*item))
 
     def _do(self, task: Task[T], then: Callable[[T | Failure], None]) -> Callable[[], None]:
         try:

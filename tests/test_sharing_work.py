@@ -1,0 +1,78 @@
+"""How builds are shared among threads, and plots among processes."""
+
+import sys
+import threading
+
+import pytest
+
+from isalab._base import cache
+from isalab._report.drawing import draw_all
+from isalab._report.layout import Layout
+from isalab._study.results import Results
+from isalab._study.study import Study
+from isalab._study.workers import Threads
+from sweeping import XTEA, sweep
+
+PATIENCE = 30
+
+
+def test_a_task_that_waits_for_a_shared_entry_leaves_its_turn_to_the_next():
+    asking, third_ran, results = threading.Semaphore(0), threading.Event(), []
+
+    def make():
+        return b"in time" if third_ran.wait(PATIENCE) else b"too late"
+
+    def ask(_):
+        asking.release()
+        return cache.cached("trials", "shared", make)
+
+    with cache.empty(), Threads(2) as workers:
+        for _ in range(2):
+            workers.submit(ask, results.append)
+            assert asking.acquire(timeout=PATIENCE)
+        workers.submit(lambda _: third_ran.set(), lambda _: None)
+        while workers.busy:
+            workers.wait()
+    assert results == [b"in time"] * 2
+
+
+def test_no_more_tasks_run_at_once_than_there_are_jobs():
+    all_three, met = threading.Barrier(3), []
+
+    def meet(_):
+        try:
+            all_three.wait(0.5)
+        except threading.BrokenBarrierError:
+            return False
+        return True
+
+    with Threads(2) as workers:
+        for _ in range(3):
+            workers.submit(meet, met.append)
+        while workers.busy:
+            workers.wait()
+    assert met == [False] * 3
+
+
+HELPERS = {
+    "ends at once": "exit 1",
+    "prints something else first": "echo Using a banner; exec cat >/dev/null",
+    "ends in the middle of a plot": "echo ready; head -c 100 >/dev/null",
+}
+
+
+@pytest.mark.parametrize("script", HELPERS.values(), ids=HELPERS)
+def test_the_plots_of_a_process_that_fails_are_drawn_all_the_same(cli, tmp_path, monkeypatch, script):
+    plots = "".join(f'[[plots]]\nname = "{name}"\nkind = "bars"\n' for name in "abc")
+    sweep(cli, tmp_path, f'workloads = ["{XTEA}"]\naxes.pipeline.width = [1, 2]\n{plots}')
+    layout = Layout(Results.read(tmp_path / "out" / "results.csv"), {})
+    views = Study(str(tmp_path / "study.toml")).views.plots
+    helper = tmp_path / "python"
+    helper.write_text(f"#!/bin/sh\ntouch {tmp_path}/started\n{script}\n")
+    helper.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(helper))
+    monkeypatch.setattr("isalab._report.drawing._LEAST_FILES_IN_A_PROCESS", 1)
+    drawn = draw_all(layout, views, ["svg"], jobs=2)
+    assert (tmp_path / "started").exists()
+    assert [drawing.name for drawing in drawn] == ["a", "b", "c"]
+    assert drawn == draw_all(layout, views, ["svg"], jobs=1)
