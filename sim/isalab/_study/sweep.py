@@ -177,7 +177,7 @@ class Sweep:
         while self._unbuilt or workers.busy:
             progress(len(self.outcomes), len(self.points))
             # Building only just ahead of the simulations keeps few programs in memory.
-            while workers.busy < 2 * workers.capacity and self._unbuilt:
+            while workers.has_room and self._unbuilt:
                 group = self._unbuilt.popleft()
                 workers.submit(
                     group.recipe.build, functools.partial(self._built, workers, group), group.recipe.is_local

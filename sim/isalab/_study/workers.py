@@ -18,6 +18,8 @@ Task: TypeAlias = Callable[[Stop], T]
 
 _SECONDS_TO_STOP = 0.7
 _SECONDS_TO_WAIT = 0.5
+# Builds often share a trial, and a spare thread takes the turn of one that waits for it. More would fill the memory.
+_TASKS_PER_JOB = 3
 
 
 def local_cores() -> int:
@@ -42,11 +44,14 @@ class Threads:
         """How many tasks can run at once."""
         return self._jobs
 
+    @property
+    def has_room(self) -> bool:
+        return self.busy < _TASKS_PER_JOB * self.capacity
+
     def submit(self, task: Task[T], then: Callable[[T | Failure], None], local: bool = False) -> None:
         self.busy += 1
         self._tasks.put((task, then))
-        # Builds often share a trial. A spare thread takes the turn of one that waits for it.
-        if len(self._threads) < min(2 * self._jobs - 1, self.busy):
+        if len(self._threads) < min(_TASKS_PER_JOB * self._jobs, self.busy):
             # A thread that is generating code cannot be stopped, and must not keep the process from ending.
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
