@@ -2,7 +2,6 @@
 
 import argparse
 import compileall
-import functools
 import importlib.util
 import json
 import os
@@ -12,16 +11,22 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
 PROGRAMS = HERE.parent / "tests" / "programs"
-WORKLOADS = {"ecdh:curve=B-233": "poly_mul", "ecdh:curve=P-256": "muladd", "x25519": "muladd", "rsa-sign": "muladd"}
+WORKLOADS = ("ecdh:curve=B-233", "ecdh:curve=P-256", "x25519", "rsa-sign")
+# For each workload. The engine has a short way for the first kind alone.
+EXTENSIONS = {
+    "An instruction that is a product and sums": ("poly_mul", "muladd", "muladd", "muladd"),
+    "Instructions of other shapes": ("maddgf2", "acc_mac", "acc_mac", "acc_mac"),
+}
 SOURCES = [PROGRAMS / f"{name}.c" for name in ("gf_bitwise", "gf_table", "mont_cios", "sort", "walk", "xtea")]
 TARGETS: list[str | Path] = [*WORKLOADS, *SOURCES]
 WIDE = ("--set", "pipeline.width=4", "--set", "pipeline.order=out-of-order")
+ROUNDS = 5
 POINTS = 96
 AXES = """[axes]
 "pipeline.width" = [1, 2, 3, 4]
@@ -40,10 +45,19 @@ class Timed:
     output: str
 
 
+Run = Callable[[], Timed]
+
+
 @dataclass(frozen=True)
 class Guest:
     path: Path
     instructions: int
+
+    def run(self, *options: str) -> Run:
+        return lambda: isalab("run", self.path, *options)
+
+    def run_by(self, *peer: str) -> Run:
+        return lambda: timed(*peer, self.path)
 
 
 def timed(*command: str | Path) -> Timed:
@@ -62,8 +76,17 @@ def isalab(*arguments: str | Path) -> Timed:
     return timed(sys.executable, "-m", "isalab", *arguments)
 
 
-def median(run: Callable[[], Timed]) -> Timed:
-    return sorted((run() for _ in range(3)), key=lambda each: each.seconds)[1]
+def in_turn(runs: Mapping[str, Run], slow: Mapping[str, Run] | None = None) -> dict[str, Timed]:
+    """Each one's median. They take turns, so that a slow minute falls on all alike; `slow` ones run once, halfway."""
+    times: dict[str, list[Timed]] = {}
+    for number in range(ROUNDS):
+        for name, run in {**runs, **(slow if slow and number == ROUNDS // 2 else {})}.items():
+            times.setdefault(name, []).append(run())
+    return {name: sorted(own, key=lambda each: each.seconds)[len(own) // 2] for name, own in times.items()}
+
+
+def rates(guests: Mapping[str, Guest], times: Mapping[str, Timed]) -> dict[str, float]:
+    return {name: guests[name].instructions / each.seconds / 1e6 for name, each in times.items()}
 
 
 def show(title: str, rows: dict[str, dict[str, float]]) -> None:
@@ -100,77 +123,80 @@ class Benchmark:
         once = built(1)
         return built(int(1.02 * wanted) // once.instructions + 1) if (wanted := length or self.length) > 1 else once
 
-    def mips(self, guest: Guest, *options: str) -> float:
-        return guest.instructions / median(lambda: isalab("run", guest.path, *options)).seconds / 1e6
-
-    def sweep(self, guests: Iterable[Guest], jobs: int) -> float:
-        study = self.folder / "study.toml"
+    def sweep(self, guests: Iterable[Guest], jobs: int) -> Run:
+        study = self.empty() / "study.toml"
         study.write_text(f'core = "xscale"\nworkloads = {json.dumps([str(guest.path) for guest in guests])}\n{AXES}')
-        return median(lambda: isalab("sweep", study, "--jobs", str(jobs), "--no-cache", "--out", self.empty())).seconds
+        return lambda: isalab("sweep", study, "--jobs", str(jobs), "--no-cache", "--out", self.empty())
 
     def arm(self) -> None:
-        rates, simplescalar = {}, os.environ.get("ISALAB_SIMPLESCALAR")
+        table, simplescalar = {}, os.environ.get("ISALAB_SIMPLESCALAR")
         for target in TARGETS:
-            guest = self.guest(target, "simplescalar")
-            row = {"xscale": self.mips(guest), "4-wide": self.mips(guest, *WIDE)}
-            row["sweep"] = POINTS * guest.instructions / self.sweep([guest], jobs=1) / 1e6
-            if simplescalar:
-                row["sim-outorder"] = guest.instructions / timed(simplescalar, guest.path).seconds / 1e6
-            if os.environ.get("ISALAB_GEM5"):
-                short = self.guest(target, "any", length=2_000_000)
-                row["gem5"] = short.instructions / isalab("run", short.path, "--backend", "gem5", *WIDE).seconds / 1e6
+            guest, slow = self.guest(target, "simplescalar"), {}
+            runs = {"xscale": guest.run(), "4-wide": guest.run(*WIDE), "sweep": self.sweep([guest], jobs=1)}
+            guests = dict.fromkeys([*runs, "sim-outorder"], guest)
             if shutil.which("qemu-arm"):
-                for_linux = self.guest(target, "any")
-                row["QEMU"] = for_linux.instructions / timed("qemu-arm", for_linux.path).seconds / 1e6
-            rates[Path(target).stem] = row
-        show("ARM: millions of instructions a second, for each design point", rates)
+                guests["QEMU"] = self.guest(target, "any")
+                runs["QEMU"] = guests["QEMU"].run_by("qemu-arm")
+            if simplescalar:
+                slow["sim-outorder"] = guest.run_by(simplescalar)
+            if os.environ.get("ISALAB_GEM5"):
+                guests["gem5"] = self.guest(target, "any", length=2_000_000)
+                slow["gem5"] = guests["gem5"].run("--backend", "gem5", *WIDE)
+            row = table[Path(target).stem] = rates(guests, in_turn(runs, slow))
+            row["sweep"] *= POINTS
+        show("ARM: millions of instructions a second, for each design point", table)
         if simplescalar:
             own = ("xscale", "4-wide", "sweep")
-            ratios = {name: {key: row[key] / row["sim-outorder"] for key in own} for name, row in rates.items()}
+            ratios = {name: {key: row[key] / row["sim-outorder"] for key in own} for name, row in table.items()}
             show("ARM: times sim-outorder", ratios)
 
     def avr(self) -> None:
-        rates, core = {}, ("--core", "atmega128")
+        table, core = {}, ("--core", "atmega128")
         for target in TARGETS:
             guest = self.guest(target, "any", *core)
-            row = rates[Path(target).stem] = {"atmega128": self.mips(guest, *core)}
+            runs = {"atmega128": guest.run(*core)}
             if shutil.which("simavr"):
-                seconds = timed("simavr", "-m", "atmega128", "-f", "8000000", guest.path).seconds
-                row["simavr"] = guest.instructions / seconds / 1e6
+                runs["simavr"] = guest.run_by("simavr", "-m", "atmega128", "-f", "8000000")
+            row = table[Path(target).stem] = rates(dict.fromkeys(runs, guest), in_turn(runs))
+            if "simavr" in row:
                 row["times simavr"] = row["atmega128"] / row["simavr"]
-        show("AVR: millions of instructions a second", rates)
+        show("AVR: millions of instructions a second", table)
 
     def custom(self) -> None:
-        rates = {}
-        for target, name in WORKLOADS.items():
-            without, with_it = (self.mips(self.guest(target, "any", *ext), *ext) for ext in ((), ("--ext", name)))
-            rates[f"{target}, {name}"] = {"without": without, "with": with_it, "percent": 100 * with_it / without}
-        show("A custom instruction: millions of instructions a second", rates)
+        for title, extensions in EXTENSIONS.items():
+            table = {}
+            for target, name in zip(WORKLOADS, extensions, strict=True):
+                options = {"without": (), "with": ("--ext", name)}
+                guests = {key: self.guest(target, "any", *own) for key, own in options.items()}
+                row = rates(guests, in_turn({key: guests[key].run(*own) for key, own in options.items()}))
+                table[f"{target}, {name}"] = row | {"percent": 100 * row["with"] / row["without"]}
+            show(f"{title}: millions of instructions a second", table)
 
     def memo(self) -> None:
         guest = self.guest(HERE / "benchmark_programs" / "erratic.c", "any", length=self.length // 2)
-        on, off = (
-            median(functools.partial(isalab, "run", guest.path, "--json", *WIDE, *flags))
-            for flags in ((), ("--no-memo",))
-        )
+        times = in_turn({"memo": guest.run("--json", *WIDE), "--no-memo": guest.run("--json", *WIDE, "--no-memo")})
+        on, off = times.values()
         if on.output != off.output:
             sys.exit("the memo has changed a counter")
-        rates = {"memo": guest.instructions / on.seconds / 1e6, "--no-memo": guest.instructions / off.seconds / 1e6}
-        row = rates | {"percent": 100 * off.seconds / on.seconds, "MB": on.megabytes}
+        row = rates(dict.fromkeys(times, guest), times) | {
+            "percent": 100 * off.seconds / on.seconds,
+            "MB": on.megabytes,
+        }
         show("Code that defeats the memo: millions of instructions a second", {"erratic": row})
 
     def scaling(self) -> None:
         guests = [self.guest(target, "any") for target in TARGETS]
-        one, two = (self.sweep(guests, jobs) for jobs in (1, 2))
+        times = in_turn({"1 thread": self.sweep(guests, 1), "2 threads": self.sweep(guests, 2)})
+        row = {name: each.seconds for name, each in times.items()}
         show(
-            f"{POINTS} points for each program: seconds",
-            {"sweep": {"1 thread": one, "2 threads": two, "ratio": one / two}},
+            f"{POINTS} points for each program: seconds", {"sweep": row | {"ratio": row["1 thread"] / row["2 threads"]}}
         )
-        row: dict[str, float] = {}
-        for factor in (1, 10):
-            guest = self.guest("ecdh:curve=P-256", "any", length=factor * self.length)
-            run = isalab("run", guest.path, *WIDE, "--max-instructions", str(guest.instructions))
-            row |= {f"{factor}x, seconds": run.seconds, f"{factor}x, MB": run.megabytes}
+        lengths = {f"{n}x": self.guest("ecdh:curve=P-256", "any", length=n * self.length) for n in (1, 10)}
+        times = in_turn(
+            {n: guest.run(*WIDE, "--max-instructions", str(guest.instructions)) for n, guest in lengths.items()}
+        )
+        row = {f"{name}, seconds": each.seconds for name, each in times.items()}
+        row |= {f"{name}, MB": each.megabytes for name, each in times.items()}
         show("A run ten times as long", {"ecdh:curve=P-256": row})
 
     def waiting(self) -> None:
@@ -178,13 +204,14 @@ class Benchmark:
             command = (sys.executable, "-m", "isalab", "sweep", "demo", "--jobs", "2", "--out", out)
             return timed("env", f"ISALAB_CACHE={cache}", *command)
 
-        row = {
-            "a tiny ELF file": median(lambda: isalab("run", PROGRAMS / "xtea.arm.elf")).seconds,
-            "the demo, from an empty cache": median(lambda: demo(self.empty(), self.empty())).seconds,
-        }
         kept = (self.empty(), self.empty())
         demo(*kept)
-        show("Seconds", {"wait": row | {"the demo again": median(lambda: demo(*kept)).seconds}})
+        runs = {
+            "a tiny ELF file": lambda: isalab("run", PROGRAMS / "xtea.arm.elf"),
+            "the demo, from an empty cache": lambda: demo(self.empty(), self.empty()),
+            "the demo again": lambda: demo(*kept),
+        }
+        show("Seconds", {"wait": {name: each.seconds for name, each in in_turn(runs).items()}})
 
 
 def main(arguments: Sequence[str]) -> None:
