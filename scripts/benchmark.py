@@ -18,11 +18,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 PROGRAMS = HERE.parent / "tests" / "programs"
 WORKLOADS = ("ecdh:curve=B-233", "ecdh:curve=P-256", "x25519", "rsa-sign")
-# For each workload. The engine has a short way for the first kind alone.
-EXTENSIONS = {
-    "An instruction that is a product and sums": ("poly_mul", "muladd", "muladd", "muladd"),
-    "Instructions of other shapes": ("maddgf2", "acc_mac", "acc_mac", "acc_mac"),
-}
+# For each workload. The engine has a short way for all but maddgf2, whose semantics it takes step by step.
+EXTENSIONS = [("poly_mul", "maddgf2"), *[("muladd", "acc_mac")] * 3]
 SOURCES = [PROGRAMS / f"{name}.c" for name in ("gf_bitwise", "gf_table", "mont_cios", "sort", "walk", "xtea")]
 TARGETS: list[str | Path] = [*WORKLOADS, *SOURCES]
 WIDE = ("--set", "pipeline.width=4", "--set", "pipeline.order=out-of-order")
@@ -163,14 +160,15 @@ class Benchmark:
         show("AVR: millions of instructions a second", table)
 
     def custom(self) -> None:
-        for title, extensions in EXTENSIONS.items():
-            table = {}
-            for target, name in zip(WORKLOADS, extensions, strict=True):
-                options = {"without": (), "with": ("--ext", name)}
-                guests = {key: self.guest(target, "any", *own) for key, own in options.items()}
-                row = rates(guests, in_turn({key: guests[key].run(*own) for key, own in options.items()}))
-                table[f"{target}, {name}"] = row | {"percent": 100 * row["with"] / row["without"]}
-            show(f"{title}: millions of instructions a second", table)
+        table = {}
+        for target, names in zip(WORKLOADS, EXTENSIONS, strict=True):
+            options = {"without": (), **{name: ("--ext", name) for name in names}}
+            guests = {key: self.guest(target, "any", *own) for key, own in options.items()}
+            rate = rates(guests, in_turn({key: guests[key].run(*own) for key, own in options.items()}))
+            for name in names:
+                percent = 100 * rate[name] / rate["without"]
+                table[f"{target}, {name}"] = {"without": rate["without"], "with": rate[name], "percent": percent}
+        show("A custom instruction: millions of instructions a second", table)
 
     def memo(self) -> None:
         guest = self.guest(HERE / "benchmark_programs" / "erratic.c", "any", length=self.length // 2)

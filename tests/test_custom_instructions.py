@@ -228,16 +228,24 @@ def test_a_wrong_example_is_reported_with_its_line(cli, tmp_path):
     )
 
 
-PRODUCTS = [
+SUMS = [
     "p = a * b + c + d; a, b = p, p >> W",
     "p = c + a * a; b, a = p, p >> W",
     "p = d ^ clmul(a, b) ^ c; a, b = p & 15, p >> W & 7",
+    "p = a * b + c + d + a; a, b = p >> 2 * W, p >> W",
+    "p = 2 * a * b + c + s; a, b, s = p, p >> W, p >> 3",
+    "p = s ^ clmul(c, d); a, b, s = p, p >> W, p",
+    "p = a + b + k; a, b, k = p, p >> W, p >> W - 1",
     # These only look like one.
     "p = a * b ^ c; a, b = p, p >> W",
     "p = clmul(a, b) + c; a, b = p, p >> W",
-    "p = a * b + c + d + a; a, b = p, p >> W",
+    "p = a + b + c + d; a, b = p, p >> W",
     "p = a * b + 1; a, b = p, p >> W",
     "p = a * b; p += p; a, b = p, p >> W",
+    "p = 3 * a * b; a, b = p, p >> W",
+    "p = clmul(2 * a, b); a, b = p, p >> W",
+    "p = s + a + s; a, b, s = p, p >> W, p",
+    "p = k + a + k; a, b, k = p, p >> W, p >> W",
     "p = a * b; a, b = p, p + c >> W",
     "p = a * b; a, b = p, p >> W - 1",
     "p = a * b; a, b = p, p & 3",
@@ -245,12 +253,14 @@ PRODUCTS = [
 ]
 
 
-@pytest.mark.sampled(5)
-@pytest.mark.parametrize("semantics", PRODUCTS)
+@pytest.mark.sampled(7)
+@pytest.mark.parametrize("semantics", SUMS)
 @pytest.mark.parametrize("core", ["xscale", "atmega128", "ultrasparc2"])
-def test_a_guest_gets_from_a_product_what_its_semantics_say(core, semantics, cli, tmp_path):
-    """The engine has a short way for `a * b + c + d`. The check sets it beside the formula, and that beside C."""
-    checked = cli("ext", "check", definition(tmp_path, "product", semantics, "abcd", "ab"), "--core", core)
+def test_a_guest_gets_from_a_sum_what_its_semantics_say(core, semantics, cli, tmp_path):
+    """The engine has a short way for these. The check sets it beside the formula, and that beside C."""
+    inputs, outputs, top = ("abk", "abk", 'carry = "k"') if "k" in semantics else ("abcd", "ab", "")
+    top += '\n[state]\ns = "2 * W + 8"' if "s" in semantics else ""
+    checked = cli("ext", "check", definition(tmp_path, "total", semantics, inputs, outputs, top), "--core", core)
     assert (checked.status, checked.err) == (0, "")
     assert "intrinsic" in checked.out
 

@@ -3,8 +3,9 @@
 use num_bigint::BigInt;
 use serde::Deserialize;
 
+use super::ports::Ports;
 use super::value::Value;
-use super::{Call, Operand, RegisterFile, STATE_LIMBS, State};
+use super::{RegisterFile, State};
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -32,8 +33,8 @@ pub enum Operation {
 #[serde(deny_unknown_fields)]
 pub struct Formula {
     /// Every value fits this many bits, in two's complement if `signed`.
-    bits: u32,
-    signed: bool,
+    pub(super) bits: u32,
+    pub(super) signed: bool,
     /// In decimal.
     pub(super) constants: Vec<String>,
     pub(super) steps: Vec<(Operation, [u32; 3])>,
@@ -45,7 +46,7 @@ pub struct Formula {
 const FEW_VALUES: usize = 256;
 
 pub trait Evaluate<R> {
-    fn run(&mut self, call: &Call, registers: &mut R, state: &mut State);
+    fn run(&mut self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State);
 
     /// With every operand as a number, whatever its place.
     fn apply(&mut self, inputs: &[BigInt]) -> Vec<BigInt>;
@@ -107,9 +108,9 @@ struct Evaluator<T, const FEW: bool> {
 }
 
 impl<T: Value, const FEW: bool> Evaluator<T, FEW> {
-    /// Gives the outputs for the inputs that are in place.
+    /// Gives each output, by its position, for the inputs that are in place.
     #[inline(always)]
-    fn evaluate(&mut self) -> impl Iterator<Item = T> {
+    fn evaluate(&mut self) -> impl Fn(usize) -> T {
         let values = if FEW { &mut self.values[..FEW_VALUES] } else { &mut self.values[..] };
         let place = |number: u32| if FEW { number as usize % FEW_VALUES } else { number as usize };
         for step in &self.steps {
@@ -133,44 +134,24 @@ impl<T: Value, const FEW: bool> Evaluator<T, FEW> {
                 Operation::Table => value(step.from[1] + x.limb(0) as u32),
             };
         }
-        let cut =
-            move |field: &Field<T>| values[place(field.from)].clone().shift_right(field.lowest) & field.mask.clone();
-        self.outputs.iter().map(cut)
-    }
-
-    /// For operands that are not all registers.
-    #[inline(never)]
-    fn run_anywhere(&mut self, call: &Call, registers: &mut impl RegisterFile, state: &mut State) {
-        for (value, &operand) in self.values.iter_mut().zip(&call.inputs) {
-            *value = match operand {
-                Operand::Register(number) => registers.get(number).into(),
-                Operand::Constant(constant) => u64::from(constant).into(),
-                Operand::Carry => u64::from(registers.carry()).into(),
-                Operand::State(index) => T::from_limbs(&state[index]),
-            };
-        }
-        for (value, &operand) in self.evaluate().zip(&call.outputs) {
-            match operand {
-                Operand::Register(number) => registers.set(number, value.limb(0)),
-                Operand::Carry => registers.set_carry(value.limb(0) != 0),
-                Operand::State(index) => state[index] = std::array::from_fn::<_, STATE_LIMBS, _>(|at| value.limb(at)),
-                Operand::Constant(_) => {}
-            }
+        let (values, outputs) = (&*values, &self.outputs);
+        move |at| {
+            let field = &outputs[at];
+            values[place(field.from)].clone().shift_right(field.lowest) & field.mask.clone()
         }
     }
 }
 
 impl<T: Value, R: RegisterFile, const FEW: bool> Evaluate<R> for Evaluator<T, FEW> {
-    fn run(&mut self, call: &Call, registers: &mut R, state: &mut State) {
-        let Some((inputs, outputs)) = &call.registers else { return self.run_anywhere(call, registers, state) };
-        self.values.iter_mut().zip(inputs).for_each(|(value, &number)| *value = registers.get(number).into());
-        self.evaluate().zip(outputs).for_each(|(value, &number)| registers.set(number, value.limb(0)));
+    fn run(&mut self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State) {
+        ports.read(fields, registers, state, &mut self.values);
+        ports.write(fields, registers, state, self.evaluate());
     }
 
     fn apply(&mut self, inputs: &[BigInt]) -> Vec<BigInt> {
         for (value, input) in self.values.iter_mut().zip(inputs) {
             *value = T::from_limbs(&std::array::from_fn(|at| input.limb(at)));
         }
-        self.evaluate().map(T::into).collect()
+        (0..self.outputs.len()).map(self.evaluate()).map(T::into).collect()
     }
 }

@@ -2,13 +2,15 @@
 
 mod clmul;
 mod formula;
-mod product;
+mod ports;
+mod sum;
 mod value;
 
 use serde::Deserialize;
 
 pub use self::formula::{Evaluate, Formula};
-use self::product::Product;
+use self::ports::Ports;
+use self::sum::Sum;
 use crate::error::Error;
 use crate::pattern::{Match, gather};
 use crate::trace::{Case, Registers, Uop};
@@ -75,32 +77,22 @@ pub trait RegisterFile {
     fn set_carry(&mut self, carry: bool);
 }
 
-/// A [`Place`] with its field read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Operand {
-    Register(u8),
-    Constant(u32),
-    Carry,
-    State(usize),
-}
-
-/// One custom instruction in the program.
-pub struct Call {
-    instruction: usize,
-    inputs: Vec<Operand>,
-    outputs: Vec<Operand>,
-    /// The same, if all are registers.
-    registers: Option<(Vec<u8>, Vec<u8>)>,
-    product: Option<Product>,
+/// One custom instruction in the program. Unrolled code has thousands, so it is small.
+struct Call {
+    instruction: u32,
+    first_field: u32,
     multiplier: Option<u8>,
+    sum: Option<Sum>,
 }
 
 type State = [[u64; STATE_LIMBS]; MAX_STATES];
 
 pub struct Extensions<R> {
     instructions: Vec<Instruction>,
-    evaluators: Vec<Box<dyn Evaluate<R>>>,
+    evaluators: Vec<(Ports, Box<dyn Evaluate<R>>)>,
     calls: Vec<Call>,
+    /// Those of each call in turn.
+    fields: Vec<u32>,
     state: Box<State>,
     first_class: usize,
     carry: Registers,
@@ -114,12 +106,14 @@ impl<R: RegisterFile> Extensions<R> {
             if instruction.inputs.iter().chain(outputs).any(|place| matches!(place, Place::State(MAX_STATES..))) {
                 return Err(Error::Input(format!("more than {MAX_STATES} pieces of private state")));
             }
-            instruction.formula.evaluator(instruction.inputs.len(), instruction.outputs.len())
+            let evaluator = instruction.formula.evaluator(instruction.inputs.len(), instruction.outputs.len())?;
+            Ok((Ports::of(instruction), evaluator))
         };
         Ok(Extensions {
             instructions: instructions.to_vec(),
             evaluators: instructions.iter().map(evaluator).collect::<Result<_, _>>()?,
             calls: Vec::new(),
+            fields: Vec::new(),
             state: Box::default(),
             first_class,
             carry,
@@ -135,17 +129,16 @@ impl<R: RegisterFile> Extensions<R> {
     pub fn decode(&mut self, word: u32) -> Option<Result<(u32, Uop), &'static str>> {
         let index = self.instructions.iter().position(|instruction| instruction.encoding.accepts(word))?;
         let instruction = &self.instructions[index];
-        let operand = |place: &Place| match *place {
-            Place::Register(mask) => Operand::Register(gather(word, mask) as u8),
-            Place::Immediate(mask) => Operand::Constant(gather(word, mask)),
-            Place::Carry => Operand::Carry,
-            Place::State(index) => Operand::State(index),
+        let field = |place: &Place| match *place {
+            Place::Register(mask) | Place::Immediate(mask) => gather(word, mask),
+            Place::Carry | Place::State(_) => 0,
         };
-        let name = |place: &Place| match operand(place) {
-            Operand::Register(number) => 1 << number,
-            Operand::Constant(_) => 0,
-            Operand::Carry => self.carry,
-            Operand::State(index) => 1 << (FIRST_STATE + index),
+        let register = |place: &Place| matches!(place, Place::Register(_)).then(|| field(place) as u8);
+        let name = |place: &Place| match *place {
+            Place::Register(_) => 1 << field(place),
+            Place::Immediate(_) => 0,
+            Place::Carry => self.carry,
+            Place::State(index) => 1 << (FIRST_STATE + index),
         };
         let mut uop = Uop::new((self.first_class + index) as u16);
         uop.reads = instruction.inputs.iter().fold(0, |names, place| names | name(place));
@@ -155,21 +148,12 @@ impl<R: RegisterFile> Extensions<R> {
             }
             uop.writes[usize::from(output.late)] |= name(&output.place);
         }
-        let inputs: Vec<Operand> = instruction.inputs.iter().map(operand).collect();
-        let outputs: Vec<Operand> = instruction.outputs.iter().map(|output| operand(&output.place)).collect();
-        let numbers = |operands: &[Operand]| -> Option<Vec<u8>> {
-            operands
-                .iter()
-                .map(|&operand| if let Operand::Register(number) = operand { Some(number) } else { None })
-                .collect()
-        };
-        let registers = numbers(&inputs).zip(numbers(&outputs));
-        let product = registers.as_ref().and_then(|(from, to)| Product::of(&instruction.formula, from, to, R::BITS));
-        let multiplier = match instruction.multiplier.and_then(|input| inputs.get(input)) {
-            Some(&Operand::Register(number)) => Some(number),
-            _ => None,
-        };
-        self.calls.push(Call { instruction: index, inputs, outputs, registers, product, multiplier });
+        let first_field = self.fields.len();
+        let outputs = instruction.outputs.iter().map(|output| &output.place);
+        self.fields.extend(instruction.inputs.iter().chain(outputs).map(field));
+        let sum = Sum::of(instruction, &self.fields[first_field..], R::BITS);
+        let multiplier = instruction.multiplier.and_then(|input| instruction.inputs.get(input)).and_then(register);
+        self.calls.push(Call { instruction: index as u32, first_field: first_field as u32, multiplier, sum });
         Some(Ok((self.calls.len() as u32 - 1, if multiplier.is_some() { uop.case(Case::Operand) } else { uop })))
     }
 
@@ -178,10 +162,13 @@ impl<R: RegisterFile> Extensions<R> {
     pub fn execute(&mut self, call: u32, registers: &mut R, counts: &mut [u64]) -> Option<u64> {
         let call = &self.calls[call as usize];
         let multiplier = call.multiplier.map(|number| registers.get(number));
-        counts[call.instruction] += 1;
-        match &call.product {
-            Some(product) => product.run(registers),
-            None => self.evaluators[call.instruction].run(call, registers, &mut self.state),
+        counts[call.instruction as usize] += 1;
+        match &call.sum {
+            Some(sum) => sum.run(registers, &mut self.state),
+            None => {
+                let (ports, evaluator) = &mut self.evaluators[call.instruction as usize];
+                evaluator.run(ports, &self.fields[call.first_field as usize..], registers, &mut self.state);
+            }
         }
         multiplier
     }

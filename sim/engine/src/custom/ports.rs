@@ -1,0 +1,74 @@
+//! Moves an instruction's operands between the machine and a formula's values.
+//!
+//! They are listed by kind once for the instruction, so a call has only its fields: for each input and then each
+//! output, a register's number or an immediate.
+
+use super::value::Value;
+use super::{Place, RegisterFile, State};
+
+/// Operands by their positions.
+#[derive(Default)]
+struct Kinds {
+    registers: Vec<usize>,
+    immediates: Vec<usize>,
+    carries: Vec<usize>,
+    /// With the piece of state that each is.
+    states: Vec<(usize, usize)>,
+}
+
+impl Kinds {
+    fn of(places: impl Iterator<Item = Place>) -> Kinds {
+        let mut kinds = Kinds::default();
+        for (at, place) in places.enumerate() {
+            match place {
+                Place::Register(_) => kinds.registers.push(at),
+                Place::Immediate(_) => kinds.immediates.push(at),
+                Place::Carry => kinds.carries.push(at),
+                Place::State(index) => kinds.states.push((at, index)),
+            }
+        }
+        kinds
+    }
+}
+
+pub struct Ports {
+    inputs: Kinds,
+    outputs: Kinds,
+    first_output: usize,
+}
+
+impl Ports {
+    pub fn of(instruction: &super::Instruction) -> Ports {
+        Ports {
+            inputs: Kinds::of(instruction.inputs.iter().copied()),
+            outputs: Kinds::of(instruction.outputs.iter().map(|output| output.place)),
+            first_output: instruction.inputs.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn read<T: Value>(&self, fields: &[u32], registers: &impl RegisterFile, state: &State, values: &mut [T]) {
+        self.inputs.registers.iter().for_each(|&at| values[at] = registers.get(fields[at] as u8).into());
+        self.inputs.immediates.iter().for_each(|&at| values[at] = u64::from(fields[at]).into());
+        self.inputs.carries.iter().for_each(|&at| values[at] = u64::from(registers.carry()).into());
+        self.inputs.states.iter().for_each(|&(at, index)| values[at] = T::from_limbs(&state[index]));
+    }
+
+    #[inline(always)]
+    pub fn write<T: Value>(
+        &self,
+        fields: &[u32],
+        registers: &mut impl RegisterFile,
+        state: &mut State,
+        output: impl Fn(usize) -> T,
+    ) {
+        for &at in &self.outputs.registers {
+            registers.set(fields[self.first_output + at] as u8, output(at).limb(0));
+        }
+        self.outputs.carries.iter().for_each(|&at| registers.set_carry(output(at).limb(0) != 0));
+        for &(at, index) in &self.outputs.states {
+            let value = output(at);
+            state[index] = std::array::from_fn(|limb| value.limb(limb));
+        }
+    }
+}
