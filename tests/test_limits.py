@@ -2,6 +2,8 @@
 
 import re
 import struct
+import subprocess
+import sys
 
 import pytest
 
@@ -128,6 +130,17 @@ def test_an_elf_file(cli, tmp_path, shape, cause, limit, status):
 def test_an_elf_file_that_unfolds_to_many_times_its_size(cli, tmp_path, shape):
     (tmp_path / "big.elf").write_bytes(arm_program(**shape))
     assert "its parts lie on top of one another" in cli("run", "big.elf").err
+
+
+def test_memory_that_a_guest_never_touches_costs_the_host_nothing(cli, tmp_path):
+    (tmp_path / "big.c").write_text("volatile char big[200 << 20]; int main(void) { big[5] = 1; return big[1 << 27]; }")
+    assert cli("build", "big.c", "--standalone", "any", "--out", "out").status == 0
+    # A child's peak starts at its parent's, so the parent is a small process.
+    parent = "from resource import *; import subprocess, sys; subprocess.run(sys.argv[1:], check=True, timeout=60)"
+    parent += "; print(getrusage(RUSAGE_CHILDREN).ru_maxrss)"
+    run = (sys.executable, "-m", "isalab", "run", tmp_path / "out" / "standalone.elf")
+    peak = int(subprocess.check_output([sys.executable, "-c", parent, *run]).split()[-1])
+    assert peak * (1 if sys.platform == "darwin" else 1024) < 100 << 20
 
 
 def test_cores_whose_caches_are_too_large_to_share_a_run_give_the_same(monkeypatch):

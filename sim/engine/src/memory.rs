@@ -92,21 +92,24 @@ impl Memory {
             allowed: Vec::new(),
             executable: executable.map(|s| s.start.into()..u64::from(s.start) + u64::from(s.size)).collect(),
         };
+        let mut frames = 0;
         for segment in segments {
-            segment.pages().for_each(|page| memory.map(page, segment.writable));
+            for page in segment.pages() {
+                if memory.readable.0[page] == 0 {
+                    frames += 1;
+                    memory.readable.0[page] = frames;
+                }
+                if segment.writable {
+                    memory.plain_writable.0[page] = memory.readable.0[page];
+                }
+            }
+        }
+        // Allocated as zeros and not filled with them, so the host maps only what is touched.
+        memory.frames = bytemuck::zeroed_vec(frames as usize);
+        for segment in segments {
             memory.place(segment.start, &segment.bytes).map_err(|fault| Error::Input(fault.to_string()))?;
         }
         Ok(memory)
-    }
-
-    fn map(&mut self, page: usize, writable: bool) {
-        if self.readable.0[page] == 0 {
-            self.frames.push([0; PAGE]);
-            self.readable.0[page] = self.frames.len() as u32;
-        }
-        if writable {
-            self.plain_writable.0[page] = self.readable.0[page];
-        }
     }
 
     /// A heap or a stack, which takes memory only as it is used. One with the same start grows.
@@ -139,7 +142,9 @@ impl Memory {
             if self.frames.len() >= MAX_BYTES / PAGE {
                 return Err(Fault::OutOfMemory(MAX_BYTES >> 20));
             }
-            self.map(page(address), true);
+            self.frames.push([0; PAGE]);
+            self.readable.0[page(address)] = self.frames.len() as u32;
+            self.plain_writable.0[page(address)] = self.frames.len() as u32;
         }
         Ok(())
     }
