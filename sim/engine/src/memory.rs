@@ -61,11 +61,14 @@ fn page(address: Address) -> usize {
 }
 
 /// Each page's frame, counted from 1. It has a place for every address, of which the host maps only what is touched.
-struct PageTable(Box<[u32; PAGES]>);
+struct PageTable(Box<[u32; PageTable::ROOM]>);
 
 impl PageTable {
+    /// More than is used. Up to 32 MiB, glibc reuses memory and fills all of it with zeros, which takes milliseconds.
+    const ROOM: usize = PAGES + (32 << 20) / size_of::<u32>();
+
     fn new() -> PageTable {
-        PageTable(vec![0; PAGES].try_into().expect("it has that length"))
+        PageTable(vec![0; PageTable::ROOM].try_into().expect("it has that length"))
     }
 
     /// Beyond all frames if there is none, so that one comparison checks both.
