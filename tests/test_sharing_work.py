@@ -1,7 +1,9 @@
 """How builds are shared among threads, and plots among processes."""
 
+import functools
 import sys
 import threading
+import time
 
 import pytest
 
@@ -76,3 +78,18 @@ def test_the_plots_of_a_process_that_fails_are_drawn_all_the_same(cli, tmp_path,
     assert (tmp_path / "started").exists()
     assert [drawing.name for drawing in drawn] == ["a", "b", "c"]
     assert drawn == draw_all(layout, views, ["svg"], jobs=1)
+
+
+def test_tasks_start_in_the_order_given():
+    started = []
+
+    def task(number, stop):
+        started.append(number)
+        time.sleep(0.002)
+
+    with Threads(1) as workers:
+        for number in range(50):
+            workers.submit(functools.partial(task, number), lambda _: None)
+        while workers.busy:
+            workers.wait()
+    assert started == list(range(50))

@@ -35,7 +35,8 @@ class Threads:
         self._jobs, self._stop = jobs, Stop()
         self._turns = threading.Semaphore(jobs)
         self._threads: list[threading.Thread] = []
-        self._tasks: queue.SimpleQueue[tuple[Task[Any], Callable[[Any], None]] | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[tuple[Task[Any], Callable[[Any], None]]] = queue.SimpleQueue()
+        self._queued = threading.Semaphore(0)
         self._sequels: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._closed = False
 
@@ -51,17 +52,19 @@ class Threads:
     def submit(self, task: Task[T], then: Callable[[T | Failure], None], local: bool = False) -> None:
         self.busy += 1
         self._tasks.put((task, then))
+        self._queued.release()
         if len(self._threads) < min(_TASKS_PER_JOB * self._jobs, self.busy):
             # A thread that is generating code cannot be stopped, and must not keep the process from ending.
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
 
     def _work(self) -> None:
-        while item := self._tasks.get():
+        """Turns come in no order, so a thread takes its task only once it has one: tasks start in the order given."""
+        while self._queued.acquire() and not self._closed:
             with cache.working(self._turns):
                 if self._closed:
                     return
-                self._sequels.put(self._do(*item))
+                self._sequels.put(self._do(*self._tasks.get()))
 
     def _do(self, task: Task[T], then: Callable[[T | Failure], None]) -> Callable[[], None]:
         try:
@@ -85,7 +88,7 @@ class Threads:
         self._closed = True
         self._stop.request()
         for _ in self._threads:
-            self._tasks.put(None)
+            self._queued.release()
         deadline = time.monotonic() + _SECONDS_TO_STOP
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
