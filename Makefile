@@ -29,12 +29,13 @@ test: .venv/engine .venv/tools ## Run the tests
 test-long: .venv/engine .venv/tools ## Run the slow tests, and the cases of which `make test` takes only a sample
 	.venv/bin/python -m pytest -q -n auto --dist worksteal -m long
 
-lint: .venv/engine .venv/tools ## Run the linters, the formatters' checks and the type checker
+lint: .venv/engine .venv/tools ## Run the linters, the formatters' checks and mypy, and see that they miss no file
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	$(CARGO) fmt --check $(ENGINE)
 	$(WITH_VENV) $(CARGO) clippy --locked $(ENGINE) --features python --all-targets -- -D warnings
+	$(WITH_VENV) .venv/bin/python scripts/check_linted.py
 
 format: .venv/tools ## Format all code
 	.venv/bin/ruff format .

@@ -41,7 +41,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(unsuitable=_unsuitable, too_large=_too_large, min=min, max=max)
     environment.filters["hex"] = hex
-    environment.filters["unrolled"] = jinja2.pass_context(lambda context, text, factor=1: context["unroller"](text, factor))
+    environment.filters["unrolled"] = jinja2.pass_context(
+        lambda context, text, factor=1: context["unroller"](text, factor)
+    )
     return environment
 
 
@@ -60,7 +62,13 @@ def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
     """`<isalab.h>`, or the part of it for some instructions."""
     architecture = machine.extensions.architecture
     instructions = [i for i in machine.extensions.instructions if names is None or i.name in names]
-    return render("runtime/isalab.h.j2", family=architecture.instruction_set, instructions=instructions, encodings=machine.extensions.encodings, W=architecture.word)
+    return render(
+        "runtime/isalab.h.j2",
+        family=architecture.instruction_set,
+        instructions=instructions,
+        encodings=machine.extensions.encodings,
+        W=architecture.word,
+    )
 
 
 def note(machine: Machine) -> dict[str, str]:
@@ -82,7 +90,7 @@ def _with_own_lines(text: str, name: str) -> str:
 
 
 class Generator:
-    """`context` is what templates see. Its `p` has the workload's parameters, of which `style` and `unroll` act here."""
+    """`context` is what templates see. Of the workload's parameters in its `p`, `style` and `unroll` act here."""
 
     def __init__(self, machine: Machine, word: int, context: Mapping[str, Any]) -> None:
         self.machine = machine
@@ -113,7 +121,9 @@ class Generator:
             name = next(n for i in range(1, 999) if (n := f"{stem}{f'_{i}' * (i > 1)}.c") not in self.units)
             self.units[name], self.templates[name] = _with_own_lines(unit.complete(body), name), template
             found = _DEFINITION.findall(body)
-            self._interfaces[key] = "\n".join(f"{function};" if function else f"extern {data};" for function, data in found)
+            self._interfaces[key] = "\n".join(
+                f"{function};" if function else f"extern {data};" for function, data in found
+            )
         return self._interfaces[key]
 
     def kernels_header(self) -> str:
@@ -144,7 +154,12 @@ class _Unit:
     def _unroll(self, text: str, factor: int) -> str:
         """`factor` is for text that takes that many statements for a word operation."""
         p = self.generator.context["p"]
-        return _unrolled(text, p.unroll * factor if p.unroll > 1 else 1, self.machine if p.style == "assembly" else None, self.generator.word)
+        return _unrolled(
+            text,
+            p.unroll * factor if p.unroll > 1 else 1,
+            self.machine if p.style == "assembly" else None,
+            self.generator.word,
+        )
 
     def words_header(self) -> str:
         return self.render(_environment().get_template("kernels/words.h.j2"))
@@ -154,7 +169,9 @@ class _Unit:
         # Most of a large unit is assembly, which calls nothing.
         kernels = self.operations(_CALL.findall("\n".join(line for line in body.split("\n") if "(" in line)))
         names = set(_INTRINSIC.findall(kernels + body))
-        return "\n".join([intrinsics(self.machine, names) if names else "", self.words_header(), kernels, body]).lstrip()
+        return "\n".join(
+            [intrinsics(self.machine, names) if names else "", self.words_header(), kernels, body]
+        ).lstrip()
 
     def operations(self, called: Iterable[str]) -> str:
         defined: dict[str, str] = {}
@@ -165,7 +182,9 @@ class _Unit:
                     body = self._body(operations()[name])
                     define(other for other in _CALL.findall(body) if other != name)
                     state = ACCUMULATOR if operations()[name].accumulator else ()
-                    defined[name] = render("kernels/operation.h.j2", operation=operations()[name], state=state, body=body)
+                    defined[name] = render(
+                        "kernels/operation.h.j2", operation=operations()[name], state=state, body=body
+                    )
 
         define(called)
         return "\n".join(defined.values())

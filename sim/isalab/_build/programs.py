@@ -32,7 +32,16 @@ def key(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> st
     """Of all that decides a workload's program."""
     choices = {name: value for name, value in values.items() if parameters()[name].variant or name == "constant_time"}
     problem = instance.problem
-    return cache.digest(own_digest(), machine.key, compilers.compiler(instance.architecture).version, instance.workload.entry.name, instance.word, problem.facts, problem.fields, choices)
+    return cache.digest(
+        own_digest(),
+        machine.key,
+        compilers.compiler(instance.architecture).version,
+        instance.workload.entry.name,
+        instance.word,
+        problem.facts,
+        problem.fields,
+        choices,
+    )
 
 
 class Sources(NamedTuple):
@@ -60,11 +69,21 @@ def sources(instance: Instance, machine: Machine, values: Mapping[str, Value]) -
     return Sources(generator.units, choices.read, generator.templates)
 
 
-def link(units: Mapping[str, str], machine: Machine, what: str, objects: Mapping[str, bytes] | None = None, lines: bool = False, flags: Sequence[str] = ()) -> bytes:
+def link(
+    units: Mapping[str, str],
+    machine: Machine,
+    what: str,
+    objects: Mapping[str, bytes] | None = None,
+    lines: bool = False,
+    flags: Sequence[str] = (),
+) -> bytes:
     from isalab._build.generator import note
 
     architecture = machine.extensions.architecture
-    compiled = {name: toolchain.compile_text(name, text, machine.extensions, lines) for name, text in {**units, **note(machine)}.items()}
+    compiled = {
+        name: toolchain.compile_text(name, text, machine.extensions, lines)
+        for name, text in {**units, **note(machine)}.items()
+    }
     return toolchain.link({**(objects or {}), **compiled}, architecture, what, flags)
 
 
@@ -90,7 +109,11 @@ def headers(machine: Machine) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def project(
-    own: Project, machine: Machine, lines: bool = False, more: Mapping[str, str] | None = None, flags: Sequence[str] = ()
+    own: Project,
+    machine: Machine,
+    lines: bool = False,
+    more: Mapping[str, str] | None = None,
+    flags: Sequence[str] = (),
 ) -> tuple[bytes, str]:
     """Its ELF file, with `more` units of ours, and the compiler's warnings."""
     included, units = headers(machine)

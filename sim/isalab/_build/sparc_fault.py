@@ -5,7 +5,14 @@ It first puts each comparison right before its use. A file with such assembly do
 
 from isalab._base.architectures import Architecture
 
-_AVOIDING_FLAGS = ("-mllvm", "-disable-machine-cse", "-mllvm", "-enable-misched=false", "-mllvm", "-disable-branch-fold")
+_AVOIDING_FLAGS = (
+    "-mllvm",
+    "-disable-machine-cse",
+    "-mllvm",
+    "-enable-misched=false",
+    "-mllvm",
+    "-disable-branch-fold",
+)
 
 
 def applies(architecture: Architecture) -> bool:
