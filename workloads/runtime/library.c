@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #define WEAK __attribute__((weak))
+
+#ifndef WITH_LIBC
 typedef unsigned __attribute__((may_alias)) chunk;
 
 WEAK void *memcpy(void *to, const void *from, size_t count) {
@@ -52,6 +54,7 @@ WEAK int strcmp(const char *left, const char *right) {
     while (*left && *left == *right) left++, right++;
     return (unsigned char)*left - (unsigned char)*right;
 }
+#endif
 
 /* With the exit code that a shell gives for SIGABRT. */
 WEAK void abort(void) { exit(134); }

@@ -1,4 +1,4 @@
-"""The compilers: the pinned clang from the `ziglang` wheel, or the system's GCC. The wheel's lld links for both, mostly."""
+"""The compilers: the pinned clang and lld from the `ziglang` wheel, or the system's GCC, which links for itself."""
 
 import functools
 import importlib.util
@@ -15,6 +15,11 @@ from isalab._base.library import WORKLOADS
 
 _SECONDS = 300
 _GCC = {"arm": ("arm-none-eabi-gcc", "arm-linux-gnueabi-gcc"), "avr": ("avr-gcc",), "sparc": ("sparc64-linux-gnu-gcc",)}
+_FOR_EVERY_UNIT = (
+    *("-ffunction-sections", "-fno-pic", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"),
+    *("-fno-ident", "-nostdinc"),
+)
+_COMPACT = ("-fomit-frame-pointer", "-fdata-sections")
 
 
 class CompileError(InputError):
@@ -40,12 +45,15 @@ def pinned_version() -> str:
 class Tool:
     name: str
     command: tuple[str | Path, ...]
+    verb: str = "compile"
 
     def run(self, arguments: Sequence[str | Path], folder: Path, what: str) -> tuple[str, str]:
         """Gives its output and its warnings. Variables such as CPATH would change the program, so it gets none."""
         command, environment = [*self.command, *arguments], {"PATH": os.defpath}
         try:
-            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=_SECONDS, check=False)
+            done = subprocess.run(
+                command, cwd=folder, env=environment, capture_output=True, timeout=_SECONDS, check=False
+            )
         except subprocess.TimeoutExpired:
             raise CompileError(f"{what}: {self.name} did not finish in {_SECONDS} s") from None
         except OSError as error:
@@ -54,32 +62,44 @@ class Tool:
         if done.returncode < 0:
             raise IsalabError(f"{what}: {self.name} was ended by signal {-done.returncode}\n{messages}".strip())
         if done.returncode != 0:
-            raise CompileError(f"{what} does not {'link' if self.name.startswith('ld') else 'compile'}:\n{messages}")
+            raise CompileError(f"{what} does not {self.verb}:\n{messages}")
         return done.stdout.decode(errors="replace").strip(), messages
 
 
-def linker() -> Tool:
-    return Tool("ld.lld", (_zig() / "zig", "ld.lld"))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Compiler:
     tool: Tool
     version: str
     flags: tuple[str, ...]
-    """For its target, and what only it understands."""
-    headers: tuple[Path, ...]
+    """For every unit."""
+    own_flags: tuple[str, ...]
+    """For the units that isalab writes."""
+    user_flags: tuple[str, ...]
     line_flags: tuple[str, ...]
     """For DWARF. They leave the code as it is."""
-    libraries: tuple[Path, ...] = ()
-    linker: Tool | None = None
-    """Its own, if lld will not do."""
+    headers: tuple[Path, ...]
+    linker: Tool
+    linker_prefix: str = ""
+    """Before each option for the linker."""
+    libgcc: Path | None = None
+    """If there is one for the core, its arithmetic takes the place of the runtime's."""
+    libc: tuple[Path, ...] = ()
+    """If there is one that needs no operating system, so do its string functions."""
+    warnings: tuple[str, ...] = ()
 
 
 def _clang(target: tuple[str, ...]) -> Compiler:
-    flags = (*target, "-fno-color-diagnostics", "-ferror-limit=5")
-    lines = ("-gline-tables-only", "-gdwarf-4")
-    return Compiler(Tool("clang", (_zig() / "zig", "clang")), pinned_version(), flags, (_zig() / "lib" / "include",), lines)
+    return Compiler(
+        tool=Tool("clang", (_zig() / "zig", "clang")),
+        version=pinned_version(),
+        flags=(*target, *_FOR_EVERY_UNIT, *_COMPACT, "-fno-color-diagnostics", "-ferror-limit=5"),
+        own_flags=("-Werror",),
+        user_flags=("-fno-builtin",),
+        line_flags=("-gline-tables-only", "-gdwarf-4"),
+        headers=(_zig() / "lib" / "include",),
+        # Code and constants share pages, so they must share a segment for Linux and QEMU to load the program.
+        linker=Tool("ld.lld", (_zig() / "zig", "ld.lld", "--threads=1", "--no-rosegment"), "link"),
+    )
 
 
 def _gcc(family: str, target: tuple[str, ...]) -> Compiler:
@@ -91,14 +111,33 @@ def _gcc(family: str, target: tuple[str, ...]) -> Compiler:
     def asked(question: str) -> str:
         return tool.run([*flags, question], Path(), tool.name)[0]
 
-    headers = (WORKLOADS / "runtime" / "gcc", *(Path(asked(f"-print-file-name={n}")) for n in ("include", "include-fixed")))
+    def found(*names: str) -> tuple[Path, ...]:
+        """GCC answers with the bare name of a file that it lacks."""
+        return tuple(file for name in names if (file := Path(asked(f"-print-file-name={name}"))).is_absolute())
+
+    is_for_linux = "linux" in tool.name
+    # That for Linux on ARM has a single libgcc, in ARM state and for ARMv5TE.
+    has_libgcc = not (is_for_linux and {"-mthumb", "-march=armv4"} & {*flags})
+    lack = f"{tool.name} has no libgcc for this core, so division and the like are isalab's; {_GCC[family][0]} has one"
     # No C library stands behind its own headers, and no operating system.
     bare = ("-D_LIBC_LIMITS_H_", "-U__linux__", "-U__linux", "-Ulinux", "-U__unix__", "-U__unix", "-Uunix", "-fno-pie")
-    own = (*flags, *bare, "-fno-stack-protector", "-fno-tree-loop-distribute-patterns", "-fmax-errors=5")
-    version, library = asked("--version").partition("\n")[0], Path(asked("-print-libgcc-file-name"))
-    # lld lacks R_SPARC_OLO10, which GNU as makes.
-    own_linker = Tool("ld", (asked("-print-prog-name=ld"),)) if family == "sparc" else None
-    return Compiler(tool, version, own, headers, ("-gdwarf-4", "-g1"), (library,), own_linker)
+    linking = ("-nostdlib", "-static", "-Wl,--build-id=none", "-Wl,-z,noexecstack")
+    return Compiler(
+        tool=tool,
+        version=asked("--version").partition("\n")[0],
+        flags=(*flags, *_FOR_EVERY_UNIT, *bare, "-fno-stack-protector", "-fmax-errors=5"),
+        # What a later GCC will warn of cannot be known, so a warning is no error.
+        own_flags=(*_COMPACT, "-fno-tree-loop-distribute-patterns"),
+        # A user's code is to be what GCC makes of it by default. On ARM, a section for each variable would change it.
+        user_flags=("-fdata-sections",) * (family != "arm"),
+        line_flags=("-gdwarf-4", "-g1"),
+        headers=(WORKLOADS / "runtime" / "gcc", *found("include", "include-fixed")),
+        linker=Tool(tool.name, (path, *flags, *linking), "link"),
+        linker_prefix="-Wl,",
+        libgcc=found("libgcc.a")[0] if has_libgcc else None,
+        libc=() if is_for_linux else found("libm.a", "libc.a"),
+        warnings=() if has_libgcc else (lack,),
+    )
 
 
 @functools.cache

@@ -4,28 +4,19 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isalab._base import cache
 from isalab._base.architectures import Architecture
 from isalab._base.errors import IsalabError
 from isalab._base.library import WORKLOADS
-from isalab._build import avr_fault, compilers, sparc_fault
+from isalab._build import avr_fault, compilers, constructs, sparc_fault
 from isalab._ext.encoding import Extensions
 from isalab._workloads.project import Project
 
 RUNTIME = WORKLOADS / "runtime"
-_FLAGS = (
-    *("-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fno-pic"),
-    *("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fno-ident", "-nostdinc"),
-)
-# So that `main` gives 0 when it ends without a `return`.
-_FOR_USERS = ("-fhosted", "-fno-builtin")
-_STRICT = ("-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function")
-# Code and constants share pages, so they must share a segment for Linux and QEMU to load the program.
-_LLD_FLAGS = ("--threads=1", "--no-rosegment")
-_GNU_LD_FLAGS = ("-z", "noexecstack")
+_OWN_C = ("-ffreestanding", "-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function")
 
 
 @contextmanager
@@ -39,53 +30,80 @@ def _scratch(files: Mapping[str, bytes]) -> Iterator[Path]:
         raise IsalabError(f"cannot build in the temporary folder: {error.strerror}") from None
 
 
-def _compile(arguments: Sequence[str | Path], source: str, folder: Path, to: Path, extensions: Extensions, what: str) -> tuple[bytes, str]:
-    """The object, and any warnings. `source` counts from `folder`, so that `__FILE__` has no path of this machine."""
-    architecture, custom = extensions.architecture, extensions.encodings.values()
-    compiler = compilers.compiler(architecture)
-    headers = (part for path in (RUNTIME / "include", *compiler.headers) for part in ("-isystem", path))
-    arguments = [*compiler.flags, f"-{architecture.optimisation}", *_FLAGS, *headers, *arguments, f"./{source}"]
-    if sparc_fault.applies(architecture) and source.lower().endswith(".c"):
-        # Our own units include no assembly.
-        text = (folder / source).read_text() if to.parent == folder else compiler.tool.run([*arguments, "-E"], folder, what)[0]
-        arguments = [*arguments, *sparc_fault.avoiding_flags(text)]
-    arguments = [*arguments, "-c", "-o", to]
-    warnings = compiler.tool.run(arguments, folder, what)[1]
-    suspect = (architecture.family, architecture.compiler) == ("avr", "clang") and source.lower().endswith(".c")
-    if suspect and avr_fault.is_faulty(to.read_bytes(), custom):
-        compiler.tool.run([*arguments, *avr_fault.AVOIDING_FLAGS], folder, f"{what} ({avr_fault.WARNING})")
-        warnings = f"{warnings}\n{what}: {avr_fault.WARNING}".strip()
-    return to.read_bytes(), warnings
+@dataclass(frozen=True)
+class _Unit:
+    """`source` counts from `folder`, so that `__FILE__` has no path of this machine. `what` names it in messages."""
+
+    source: str
+    folder: Path
+    what: str
+    extensions: Extensions
+    flags: Sequence[str]
+
+    @property
+    def is_c(self) -> bool:
+        return self.source.lower().endswith(".c")
+
+    def _run(self, *more: str | Path, note: str = "") -> tuple[str, str]:
+        architecture = self.extensions.architecture
+        compiler = compilers.compiler(architecture)
+        headers = (part for path in (RUNTIME / "include", *compiler.headers) for part in ("-isystem", path))
+        arguments = [*compiler.flags, f"-{architecture.optimisation}", *headers, *self.flags, f"./{self.source}", *more]
+        return compiler.tool.run(arguments, self.folder, self.what + note)
+
+    def preprocessed(self) -> str:
+        return self._run("-E")[0]
+
+    def compile(self, preprocessed: str, to: Path, more: Sequence[str] = ()) -> tuple[bytes, str]:
+        """The object, and any warnings."""
+        architecture = self.extensions.architecture
+        if self.is_c and sparc_fault.applies(architecture):
+            more = [*more, *sparc_fault.avoiding_flags(preprocessed)]
+        warnings = self._run(*more, "-c", "-o", to)[1]
+        is_suspect = self.is_c and (architecture.family, architecture.compiler) == ("avr", "clang")
+        if is_suspect and avr_fault.is_faulty(to.read_bytes(), self.extensions.encodings.values()):
+            self._run(*more, "-c", "-o", to, *avr_fault.AVOIDING_FLAGS, note=f" ({avr_fault.WARNING})")
+            warnings = f"{warnings}\n{self.what}: {avr_fault.WARNING}".strip()
+        return to.read_bytes(), warnings
 
 
 def _line_flags(architecture: Architecture, *folders: Path) -> list[str]:
-    return [*compilers.compiler(architecture).line_flags, *(f"-fdebug-prefix-map={folder.resolve()}=." for folder in folders)]
+    prefixes = (f"-fdebug-prefix-map={folder.resolve()}=." for folder in folders)
+    return [*compilers.compiler(architecture).line_flags, *prefixes]
 
 
-def compile_text(name: str, text: str, extensions: Extensions, lines: bool = False) -> bytes:
+def compile_text(
+    name: str, text: str, extensions: Extensions, lines: bool = False, macros: Sequence[str] = ()
+) -> bytes:
     """Our own code, which includes no header that can change. It must give no warning. `lines` adds DWARF."""
     architecture, is_c = extensions.architecture, name.endswith(".c")
+    compiler = compilers.compiler(architecture)
+    flags = [*(*_OWN_C, *compiler.own_flags) * is_c, *(f"-D{macro}" for macro in macros)]
 
     def make() -> bytes:
         with _scratch({name: text.encode()}) as folder:
-            # What a later GCC will warn of cannot be known.
-            flags = [*_STRICT, *["-Werror"] * (architecture.compiler == "clang"), *_line_flags(architecture, folder) * lines] if is_c else []
-            return _compile(flags, name, folder, folder / "unit.o", extensions, name)[0]
+            unit = _Unit(name, folder, name, extensions, flags + _line_flags(architecture, folder) * (lines and is_c))
+            return unit.compile(text, folder / "unit.o")[0]
 
-    compiler = compilers.compiler(architecture)
-    return cache.cached("objects", (name, text, compiler.version, compiler.flags, architecture.optimisation, _FLAGS, lines and is_c), make)
+    key = (name, text, compiler.version, compiler.flags, architecture.optimisation, flags, lines and is_c)
+    return cache.cached("objects", key, make)
 
 
-def compile_project(project: Project, headers: Mapping[str, str], extensions: Extensions, lines: bool = False) -> tuple[dict[str, bytes], str]:
+def compile_project(
+    project: Project, headers: Mapping[str, str], extensions: Extensions, lines: bool = False
+) -> tuple[dict[str, bytes], str]:
     """An object for each of a user's files, and the compiler's warnings."""
-    home, objects, warnings = project.path.parent, {}, []
+    architecture, home, objects, warnings = extensions.architecture, project.path.parent, {}, []
     with _scratch({name: text.encode() for name, text in headers.items()}) as folder:
-        flags = [*_FOR_USERS, *_line_flags(extensions.architecture, folder, home) * lines, "-I", str(folder), *project.flags]
+        flags = [*compilers.compiler(architecture).user_flags, *constructs.macros(architecture)]
+        flags += [*_line_flags(architecture, folder, home) * lines, "-I", str(folder), *project.flags]
         for index, path in enumerate(project.sources):
             language = "c" if path.suffix.lower() == ".c" else "assembler-with-cpp"
             source = os.path.relpath(path.parent.resolve() / path.name, home.resolve())
-            compiled, said = _compile([*flags, "-x", language], source, home, folder / "unit.o", extensions, str(path))
-            objects[f"{index}-{path.stem}"] = compiled
+            unit = _Unit(source, home, str(path), extensions, [*flags, "-x", language])
+            text = unit.preprocessed() if unit.is_c else ""
+            needed = constructs.flags(architecture, text, str(path))
+            objects[f"{index}-{path.stem}"], said = unit.compile(text, folder / "unit.o", needed)
             warnings.append(said)
     return objects, "\n".join(filter(None, warnings))
 
@@ -98,16 +116,28 @@ def _chip_symbols(architecture: Architecture) -> list[str]:
     return [f"--defsym=__{name}={value}" for name, value in symbols.items()]
 
 
-def link(objects: Mapping[str, bytes], architecture: Architecture, what: str, flags: Sequence[str] = ()) -> bytes:
-    """With the start-up code and the library, of which only what is called stays. They are the same for any compiler."""
+def _runtime(architecture: Architecture) -> dict[str, bytes]:
+    """The start-up code, and what the compiler has no library of its own for. They are always clang's."""
+    compiler = compilers.compiler(architecture)
+    macros = ["WITH_LIBGCC"] * bool(compiler.libgcc) + ["WITH_LIBC"] * bool(compiler.libc)
     plain = Extensions.of([], replace(architecture, compiler="clang", optimisation="O2"))
-    files = {f"{name}.o": data for name, data in objects.items()}
-    for source in (*sorted((RUNTIME / architecture.family).glob("*.[cS]")), RUNTIME / "library.c"):
-        files[f"runtime-{source.stem}.o"] = compile_text(source.name, source.read_text(), plain)
+    sources = (*sorted((RUNTIME / architecture.family).glob("*.[cS]")), RUNTIME / "library.c")
+    return {f"runtime-{path.stem}": compile_text(path.name, path.read_text(), plain, macros=macros) for path in sources}
+
+
+def link(objects: Mapping[str, bytes], architecture: Architecture, what: str, flags: Sequence[str] = ()) -> bytes:
+    """With the runtime, of which only what is called stays."""
+    files = {f"{name}.o": data for name, data in {**objects, **_runtime(architecture)}.items()}
+    compiler = compilers.compiler(architecture)
+
+    def options(*names: str) -> list[str]:
+        return [compiler.linker_prefix + name for name in names]
+
+    first = options("--gc-sections", "-z", f"max-page-size={architecture.page}", *flags, *_chip_symbols(architecture))
+    archives = filter(None, (compiler.libgcc, *compiler.libc))
+    inputs: list[str | Path] = [*files, *options("--start-group"), *archives, *options("--end-group")]
     with _scratch(files) as folder:
-        script = RUNTIME / architecture.family / "link.ld"
-        compiler = compilers.compiler(architecture)
-        inputs: list[str | Path] = [*files, *compiler.libraries]
-        own = ["--gc-sections", "-z", f"max-page-size={architecture.page}", *(_GNU_LD_FLAGS if compiler.linker else _LLD_FLAGS)]
-        (compiler.linker or compilers.linker()).run([*own, *flags, *_chip_symbols(architecture), "-T", script, *inputs, "-o", "program"], folder, what)
+        compiler.linker.run(
+            [*first, "-T", RUNTIME / architecture.family / "link.ld", *inputs, "-o", "program"], folder, what
+        )
         return (folder / "program").read_bytes()

@@ -123,12 +123,13 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
 
     # Running an ELF file needs none of these, and should start at once.
     from isalab._build import programs
+    from isalab._build.compilers import compiler
     from isalab._build.machine import Machine
     from isalab._run import trial
     from isalab._workloads.instance import Instance
 
     machine = Machine.of(core, extensions)
-    kernels, warnings = machine.kernels.servers(), list(machine.kernels.notes)
+    kernels, warnings = machine.kernels.servers(), [*machine.kernels.notes, *compiler(core.architecture).warnings]
     if isinstance(target, Project):
         elf, said = programs.project(target, machine)
         warnings += [said] * bool(said)

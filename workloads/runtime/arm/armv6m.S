@@ -1,5 +1,5 @@
 /* The ARM ABI's helpers for 64-bit numbers, which only ARMv6-M has too few instructions to do without. */
-#ifdef __ARM_ARCH_6M__
+#if defined __ARM_ARCH_6M__ && !defined WITH_LIBGCC
     .syntax unified
 .macro function name
     .section .text.\name, "ax", %progbits

@@ -2,6 +2,16 @@
 #include <stdint.h>
 
 #define WEAK __attribute__((weak))
+
+#ifdef WITH_LIBGCC
+#include <stdlib.h>
+
+/* A libgcc for Linux raises a signal if the divisor is 0. */
+WEAK int raise(int signal) {
+    (void)signal;
+    abort();
+}
+#else
 #define DIVIDE(type, name)                                        \
     WEAK type name(type x, type y, type *remainder) {             \
         type quotient = 0, bit = 1;                               \
@@ -37,3 +47,4 @@ WEAK uint64_t __aeabi_idivmod(int32_t x, int32_t y) {
 
 WEAK uint32_t __aeabi_uidiv(uint32_t x, uint32_t y) { return __aeabi_uidivmod(x, y); }
 WEAK int32_t __aeabi_idiv(int32_t x, int32_t y) { return __aeabi_idivmod(x, y); }
+#endif

@@ -7,7 +7,7 @@ SECTIONS {
     . = ALIGN(4096);
     .data : { *(.data .data.*) }
     .bss : { *(.bss .bss.* COMMON) }
-    .constructors : { KEEP(*(.init_array* .fini_array* .ctors* .dtors*)) }
+    .constructors : { KEEP(*(.preinit_array* .init_array* .fini_array* .ctors* .dtors*)) }
     /DISCARD/ : { *(.ARM.exidx* .comment) }
 }
 ASSERT(SIZEOF(.constructors) == 0, "constructors and destructors are not run; call them from main")

@@ -46,6 +46,7 @@ function write
     bx lr
 #endif
 
+#ifndef WITH_LIBC
 .irp name, __aeabi_memcpy, __aeabi_memcpy4, __aeabi_memcpy8
 function \name
     go_on_to memcpy
@@ -71,7 +72,9 @@ function \name
     MOV r1, #0
     go_on_to memset
 .endr
+#endif
 
+#ifndef WITH_LIBGCC
 /* The quotient comes back in r0 and r1, the remainder in r2 and r3. */
 .macro divide name, helper
 function \name
@@ -92,3 +95,4 @@ function \name
 .endm
 divide __aeabi_uldivmod, __udivmoddi4
 divide __aeabi_ldivmod, __divmoddi4
+#endif

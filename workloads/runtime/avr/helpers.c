@@ -17,6 +17,7 @@ WEAK int write(int descriptor, const void *data, size_t count) {
     return count;
 }
 
+#ifndef WITH_LIBGCC
 WEAK uint8_t __mulqi3(uint8_t x, uint8_t y) { return x * y; }
 WEAK uint16_t __mulhi3(uint16_t x, uint16_t y) { return x * y; }
 
@@ -90,3 +91,4 @@ WEAK uint64_t __udivdi3(uint64_t x, uint64_t y) { return divide64(x, y).quotient
 WEAK uint64_t __umoddi3(uint64_t x, uint64_t y) { return divide64(x, y).remainder; }
 WEAK int64_t __divdi3(int64_t x, int64_t y) { return divide_signed64(x, y).quotient; }
 WEAK int64_t __moddi3(int64_t x, int64_t y) { return divide_signed64(x, y).remainder; }
+#endif

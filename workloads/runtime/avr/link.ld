@@ -3,11 +3,13 @@ ENTRY(_start)
 SECTIONS {
     .text 0 : {
         KEEP(*(.text._start))
-        /* Tables come first, since LPM reaches only 64 KiB. */
-        *(.progmem.data .progmem.data.*)
+        /* Tables come first, since LPM reaches only 64 KiB. GCC's stubs for far functions must lie low too. */
+        *(.progmem.gcc*)
+        *(.progmem .progmem.*)
         . = ALIGN(2);
+        *(.trampolines .trampolines.*)
         *(.text .text.*)
-        *(.progmem.far)
+        *(.progmemx.*)
     }
     .data 0x800000 + __ram_start : AT(SIZEOF(.text)) {
         __data_start = .;
@@ -21,7 +23,12 @@ SECTIONS {
         __bss_end = .;
         *(.noinit .noinit.*)
     }
-    .constructors : { KEEP(*(.init_array* .fini_array* .ctors* .dtors*)) }
+    .constructors : { KEEP(*(.preinit_array* .init_array* .fini_array* .ctors* .dtors* .init[0-9] .fini[0-9])) }
+    .far : { *(.progmem[1-5].*) }
+    /* What is left has a section of the program's own, which the start-up code would not copy to RAM. */
+    .own : { INPUT_SECTION_FLAGS(SHF_ALLOC & !SHF_EXECINSTR) *.o(*) }
     /DISCARD/ : { *(.comment) }
 }
-ASSERT(SIZEOF(.constructors) == 0, "constructors and destructors are not run; call them from main")
+ASSERT(SIZEOF(.constructors) == 0, "constructors, destructors, .initN and .finiN are not run; call them from main")
+ASSERT(SIZEOF(.far) == 0, "__flash1 to __flash5 need a linker script of your own; link an ELF file")
+ASSERT(SIZEOF(.own) == 0, "data in a section of its own, or in EEMEM, would not be initialised; link an ELF file")

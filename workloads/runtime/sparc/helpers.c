@@ -1,6 +1,7 @@
 /* What compilers call for 128-bit arithmetic. All is weak, so that a program can bring its own. */
 #include <stdint.h>
 
+#ifndef WITH_LIBGCC
 #define WEAK __attribute__((weak))
 typedef unsigned __int128 wide;
 
@@ -49,3 +50,4 @@ WEAK wide __lshrti3(wide a, int n) {
 }
 
 WEAK __int128 __ashrti3(__int128 a, int n) { return a < 0 ? ~__lshrti3(~a, n) : __lshrti3(a, n); }
+#endif
