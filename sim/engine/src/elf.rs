@@ -1,12 +1,14 @@
 //! Reads a static ELF executable.
 
 mod extent;
+mod flash;
 
 use object::elf::{FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, FileKind, elf};
 use serde::Serialize;
 
+pub use self::flash::Vectors;
 use crate::error::Error;
 use crate::memory::{Address, Segment};
 
@@ -32,11 +34,16 @@ pub enum Content {
     Data,
 }
 
-/// The first two words of a Cortex-M image.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Vectors {
-    pub stack_pointer: Address,
-    pub reset: Address,
+/// A part of a segment that has bytes in the file.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub name: String,
+    pub start: Address,
+    /// Where a chip's flash has it.
+    pub load_address: Address,
+    pub size: u32,
+    /// Its place among the program's segments.
+    segment: usize,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -47,6 +54,9 @@ pub struct Program {
     pub entry: Address,
     #[serde(skip)]
     pub segments: Vec<Segment>,
+    /// If the file lists none, one for each segment.
+    #[serde(skip)]
+    pub sections: Vec<Section>,
     /// Sorted by address.
     pub symbols: Vec<Symbol>,
     /// Sorted by address.
@@ -59,6 +69,18 @@ pub struct Program {
     pub big_endian: bool,
     #[serde(skip)]
     pub debug_sections: Vec<(String, Vec<u8>)>,
+}
+
+impl Section {
+    fn of(name: String, (index, segment): (usize, &Segment), offset: u32, size: u32) -> Section {
+        Section {
+            name,
+            start: segment.start + offset,
+            load_address: segment.load_address + offset,
+            size,
+            segment: index,
+        }
+    }
 }
 
 impl Program {
@@ -80,16 +102,6 @@ impl Program {
 
 pub fn content_at(contents: &[(Address, Content)], address: Address) -> Option<Content> {
     contents[..contents.partition_point(|&(start, _)| start <= address)].last().map(|&(_, content)| content)
-}
-
-/// The lowest bytes of an image are a vector table if they give a stack outside its code, and then Thumb code.
-fn vectors(segments: &[Segment], lowest: Address) -> Option<Vectors> {
-    let segment = segments.iter().find(|segment| segment.holds(lowest))?;
-    let mut words = segment.bytes.get((lowest - segment.start) as usize..)?.as_chunks().0.iter();
-    let (stack_pointer, reset) = (u32::from_le_bytes(*words.next()?), u32::from_le_bytes(*words.next()?));
-    let is_code = |address| segments.iter().any(|segment| segment.executable && segment.holds(address));
-    let is_stack = stack_pointer.is_multiple_of(4) && stack_pointer > 0 && !is_code(stack_pointer - 1);
-    (is_stack && reset % 2 == 1 && is_code(reset)).then_some(Vectors { stack_pointer, reset })
 }
 
 fn damaged(cause: impl ToString) -> Error {
@@ -123,23 +135,21 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
 
     extent::check(header, endian, data)?;
 
+    let loads: Vec<_> = headers.iter().filter(|h| h.p_type(endian) == elf::PT_LOAD).collect();
+    // Some linkers leave the load addresses blank.
+    let is_blank = loads.len() > 1 && loads.iter().all(|h| h.p_paddr(endian).into() == 0);
     let mut segments = Vec::new();
-    for h in headers.iter().filter(|h| h.p_type(endian) == elf::PT_LOAD) {
+    for h in &loads {
         let bytes = h.data(endian, data).map_err(|()| damaged("a segment lies outside the file"))?;
         let (start, size) = (address(h.p_vaddr(endian))?, address(h.p_memsz(endian))?);
-        if bytes.len() > size as usize || start.checked_add(size).is_none() {
+        let load_address = if is_blank { start } else { address(h.p_paddr(endian))? };
+        let fits = start.checked_add(size).and(load_address.checked_add(bytes.len() as u32)).is_some();
+        if bytes.len() > size as usize || !fits {
             return Err(damaged("a segment has an impossible size"));
         }
         let flags = h.p_flags(endian);
         let (writable, executable) = (flags & elf::PF_W == elf::PF_W, flags & elf::PF_X == elf::PF_X);
-        segments.push(Segment {
-            start,
-            load_address: address(h.p_paddr(endian))?,
-            size,
-            bytes: bytes.to_vec(),
-            writable,
-            executable,
-        });
+        segments.push(Segment { start, load_address, size, bytes: bytes.to_vec(), writable, executable });
     }
 
     let sections = header.sections(endian, data).map_err(damaged)?;
@@ -172,9 +182,18 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
     }
     symbols.sort_by_key(|s| s.address);
 
-    let (mut note, mut debug_sections) = (None, Vec::<(String, _)>::new());
+    let (mut note, mut debug_sections, mut stored) = (None, Vec::<(String, _)>::new(), Vec::new());
     for section in sections.iter() {
         let name = String::from_utf8_lossy(sections.section_name(endian, section).unwrap_or_default());
+        if let Some((offset, size)) = section.file_range(endian).filter(|&(_, size)| size > 0)
+            && section.sh_flags(endian) & elf::SHF_ALLOC == elf::SHF_ALLOC
+        {
+            stored.extend(loads.iter().zip(&segments).enumerate().find_map(|(index, (h, segment))| {
+                let within = offset.checked_sub(h.p_offset(endian).into())?;
+                let is_inside = within.checked_add(size)? <= segment.bytes.len() as u64;
+                is_inside.then(|| Section::of(name.to_string(), (index, segment), within as u32, size as u32))
+            }));
+        }
         if name.starts_with(".debug_") && debug_sections.len() < MAX_DEBUG_SECTIONS {
             debug_sections.push((name.into(), section.data(endian, data).map_err(damaged)?.to_vec()));
         }
@@ -185,26 +204,35 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
             }
         }
     }
-    let allocated = sections.iter().filter(|s| s.sh_type(endian) == elf::SHT_PROGBITS && s.sh_size(endian).into() > 0);
-    let starts = allocated.filter_map(|section| address(section.sh_addr(endian)).ok());
-    let lowest = starts.filter(|&start| segments.iter().any(|s| s.holds(start))).min();
-    let vectors = lowest.filter(|_| machine == "ARM").and_then(|lowest| vectors(&segments, lowest));
+    if sections.is_empty() {
+        let whole = |(index, segment): (usize, &Segment)| {
+            Section::of(format!("segment {index}"), (index, segment), 0, segment.bytes.len() as u32)
+        };
+        stored.extend(segments.iter().enumerate().map(whole).filter(|section| section.size > 0));
+    }
     let at: u64 = header.e_phoff(endian).into();
     let loaded = headers.iter().find(|h| h.p_type(endian) == elf::PT_LOAD && h.p_offset(endian).into() == 0);
-    Ok(Program {
+    let mut program = Program {
         headers: (
             loaded.and_then(|h| address(at.wrapping_add(h.p_vaddr(endian).into())).ok()).unwrap_or(0),
             headers.len() as u32,
         ),
-        vectors,
+        vectors: None,
         machine,
         flags: header.e_flags(endian).0,
-        entry: vectors.map_or(address(header.e_entry(endian))?, |vectors| vectors.reset),
+        entry: address(header.e_entry(endian))?,
         segments,
+        sections: stored,
         symbols,
         contents,
         note,
         big_endian: endian == Endianness::Big,
         debug_sections,
-    })
+    };
+    program.check_storage()?;
+    if program.machine == "ARM" {
+        program.vectors = program.find_vectors()?;
+        program.entry = program.vectors.map_or(program.entry, |vectors| vectors.reset);
+    }
+    Ok(program)
 }

@@ -17,6 +17,8 @@ use crate::{arm, avr, source, sparc};
 
 /// How far from the stack pointer an access is still taken to be to the stack.
 const STACK_REACH: u32 = 1 << 20;
+/// `abort`, and what a failed `assert` calls in newlib, glibc and musl, avr-libc and picolibc.
+const GIVING_UP: [&str; 5] = ["abort", "__assert_func", "__assert_fail", "__assert", "__assert_no_args"];
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged)]
@@ -71,6 +73,8 @@ impl Job {
 #[derive(Serialize)]
 pub struct Outcome {
     pub exit_code: i32,
+    /// It called `abort`, failed an `assert`, or told its debugger of an error.
+    pub aborted: bool,
     pub stdout: String,
     pub stderr: String,
     pub outputs: Vec<Vec<u8>>,
@@ -192,6 +196,8 @@ impl Task for Simulate<'_> {
             block.uops.iter().for_each(|uop| class_counts[uop.class as usize] += runs);
         }
         let (footprint, mut warnings) = (tracer.machine.footprint(), tracer.machine.warnings());
+        let mut giving_up = guest.program.symbols.iter().filter(|s| s.code && GIVING_UP.contains(&s.name.as_str()));
+        let gave_up = giving_up.any(|symbol| tracer.has_reached(symbol.address));
         let world = tracer.machine.world();
         let refused =
             |name| format!("the program asked for the file '{name}', and has no folder; --folder gives it one");
@@ -199,6 +205,7 @@ impl Task for Simulate<'_> {
         let outputs = job.outputs.iter().map(|&(address, count)| world.memory.bytes(address, count).map_err(bad_input));
         Ok(Outcome {
             exit_code: world.exit_code.expect("the program has ended"),
+            aborted: gave_up || world.host.reported_error,
             stdout: String::from_utf8_lossy(&world.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&world.stderr).into_owned(),
             outputs: outputs.collect::<Result<_, _>>()?,

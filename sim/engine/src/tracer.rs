@@ -165,6 +165,11 @@ impl<M: Machine> Tracer<M> {
         Ok(ended)
     }
 
+    /// Whether a jump or a call has led to `address`.
+    pub fn has_reached(&self, address: Address) -> bool {
+        self.by_address.contains_key(&address)
+    }
+
     /// Each block, and how often it ran in the measured part.
     pub fn measured_blocks(&self) -> impl Iterator<Item = (&Block, u64)> {
         self.blocks.iter().zip(self.code.iter().map(|code| code.runs))

@@ -1,6 +1,6 @@
 //! A program's memory and stack as it starts: as a Linux process, or from a Cortex-M vector table.
 
-use crate::elf::Program;
+use crate::elf::{Program, Vectors};
 use crate::error::Error;
 use crate::host::semihosting::HEAP_BYTES;
 use crate::host::{Host, STACK, Surroundings, above_stack};
@@ -36,48 +36,47 @@ pub struct Start {
 impl Start {
     pub fn of(program: &Program, surroundings: &Surroundings) -> Result<Start, Error> {
         let mut host = Host::new(surroundings)?;
-        let data = program.segments.iter().filter(|segment| segment.writable);
-        let end = data.clone().map(Segment::end).max().or(program.segments.iter().map(Segment::end).max()).unwrap_or(0);
-        match program.vectors {
-            Some(vectors) => {
-                // Nothing says where RAM starts but the data, or else the usual alignment of such memories.
-                let top = vectors.stack_pointer;
-                let below = data.filter(|segment| segment.end() <= top && top - segment.start < HEAP_BYTES);
-                let bottom = below.map(Segment::end).max().unwrap_or((top - 1) & !0xf_ffff);
-                (host.heap, host.stack) = (bottom..bottom, bottom..top);
-                // The start-up code copies its data from where it was loaded.
-                let copied = program.segments.iter().filter(|s| s.load_address != s.start && !s.bytes.is_empty());
-                let mut segments: Vec<_> = copied.map(|s| Segment::new(s.load_address, s.bytes.clone())).collect();
-                segments.extend(program.segments.iter().cloned());
-                let mut memory = Memory::new(&segments)?;
-                memory.allow(bottom..top);
-                Ok(Start { memory, host, stack_pointer: top })
-            }
-            None => {
-                let start = end.checked_next_multiple_of(PAGE as u32).unwrap_or(end);
-                (host.heap, host.stack) = (start..start, STACK);
-                process(program, host)
-            }
-        }
+        let mut segments = program.loaded();
+        let own = &mut segments[..program.segments.len()];
+        // newlib without semihosting has its heap, and its stack, behind its data, and asks nobody.
+        let has_heap = program.symbols.iter().any(|symbol| symbol.name == "_sbrk" || symbol.name == "_stack");
+        let behind = |start: Address| start..start.saturating_add(HEAP_BYTES);
+        let Some(Vectors { stack_pointer: top, .. }) = program.vectors else {
+            let data = own.iter().filter(|segment| segment.writable);
+            let end = data.map(Segment::end).max().or(own.iter().map(Segment::end).max()).unwrap_or(0);
+            let start = end.checked_next_multiple_of(PAGE as u32).unwrap_or(end);
+            (host.heap, host.stack) = (start..start, STACK);
+            let mut process = process(program, segments, host)?;
+            // An image for flash that has no vector table sets up a stack of its own, somewhere behind its data.
+            let copied = program.sections.iter().filter(|section| section.is_copied()).map(|section| section.start);
+            copied.chain(has_heap.then_some(start)).for_each(|start| process.memory.allow(behind(start)));
+            return Ok(process);
+        };
+        own.iter_mut().for_each(|segment| segment.writable |= segment.holds(top - 1));
+        // Nothing says where the stack's RAM starts but the data, or else the usual alignment of such memories.
+        let data = own.iter().filter(|segment| segment.writable).map(|segment| segment.start..segment.end());
+        let (below, elsewhere): (Vec<_>, Vec<_>) =
+            data.partition(|data| data.end <= top && top - data.start < HEAP_BYTES);
+        let bottom = below.iter().map(|data| data.end).max().unwrap_or((top - 1) & !0xf_ffff);
+        (host.heap, host.stack) = (bottom..bottom, bottom..top);
+        let mut memory = Memory::new(&segments)?;
+        memory.allow(bottom..top);
+        elsewhere.iter().filter(|_| has_heap).for_each(|data| memory.allow(behind(data.end)));
+        Ok(Start { memory, host, stack_pointer: top })
     }
 }
 
-fn process(program: &Program, mut host: Host) -> Result<Start, Error> {
+fn process(program: &Program, mut segments: Vec<Segment>, mut host: Host) -> Result<Start, Error> {
     let above = above_stack(program, arguments(program, &mut host))?;
     let mut helpers = vec![0; (0xffff_1000 - HELPERS) as usize];
     for (address, words) in ROUTINES {
         let bytes = words.iter().flat_map(|word| word.to_le_bytes());
         helpers[(address - HELPERS) as usize..].iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
     }
-    let mut segments = program.segments.clone();
     segments.push(Segment { executable: true, ..Segment::new(HELPERS, helpers) });
     segments.push(above);
     let mut memory = Memory::new(&segments)?;
     memory.allow(STACK);
-    // newlib without semihosting has its heap, and its stack, behind its data, and asks nobody.
-    if program.symbols.iter().any(|symbol| symbol.name == "_sbrk" || symbol.name == "_stack") {
-        memory.allow(host.heap.start..host.heap.start.saturating_add(HEAP_BYTES));
-    }
     Ok(Start { memory, host, stack_pointer: STACK_POINTER })
 }
 

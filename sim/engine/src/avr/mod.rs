@@ -111,6 +111,14 @@ impl Cpu {
         }
 
         // Only flash is loaded. The start-up code copies the data from there.
+        let is_lost =
+            |s: &&Segment| (DATA..NOT_LOADED).contains(&s.load_address) && s.bytes.iter().any(|&byte| byte != 0);
+        if let Some(lost) = program.segments.iter().find(is_lost) {
+            let at = lost.start - DATA;
+            return Err(Error::Input(format!(
+                "the initial data for address {at:#x} is not stored in flash; the linker script needs AT"
+            )));
+        }
         let mut segments = vec![Segment::new(0, vec![0xff; chip.flash as usize])];
         segments.push(Segment { writable: true, ..Segment::new(DATA, vec![0; ram_end as usize]) });
         segments.extend(

@@ -7,6 +7,7 @@ use super::damaged;
 use crate::error::Error;
 
 const MAX_SEGMENTS: usize = 256;
+const MAX_SECTIONS: usize = 1 << 16;
 const MAX_SYMBOLS: usize = 1 << 20;
 /// Segments cover sections, which hold the names, and a name may be the tail of another.
 const MAX_READINGS: usize = 8;
@@ -16,7 +17,11 @@ pub fn check<H: FileHeader<Endian = Endianness>>(header: &H, endian: Endianness,
     let segments = header.program_headers(endian, data).map_err(damaged)?;
     let sections = header.sections(endian, data).map_err(damaged)?;
     let symbols = sections.symbols(endian, data, elf::SHT_SYMTAB).map_err(damaged)?;
-    for (what, count, limit) in [("segments", segments.len(), MAX_SEGMENTS), ("symbols", symbols.len(), MAX_SYMBOLS)] {
+    for (what, count, limit) in [
+        ("segments", segments.len(), MAX_SEGMENTS),
+        ("sections", sections.len(), MAX_SECTIONS),
+        ("symbols", symbols.len(), MAX_SYMBOLS),
+    ] {
         if count > limit {
             return Err(Error::Input(format!("the file has {count} {what}; the limit is {limit}")));
         }

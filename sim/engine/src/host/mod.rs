@@ -40,6 +40,8 @@ pub struct Host {
     /// Where the heap starts and, under Linux, ends.
     pub heap: std::ops::Range<Address>,
     pub stack: std::ops::Range<Address>,
+    /// The program ended by semihosting, for another reason than that it was done.
+    pub reported_error: bool,
     /// What `mmap` has given out, sorted.
     mappings: Vec<std::ops::Range<Address>>,
     /// For semihosting, which reports it apart.

@@ -73,6 +73,7 @@ pub fn call(world: &mut World, operation: u32, argument: Address) -> Result<u32,
         EXIT | EXIT_EXTENDED => {
             let [reason, code] = if operation == EXIT { [argument, 0] } else { world.memory.words(argument)? };
             world.exit_code = Some(if reason == APPLICATION_EXIT { (code & 0xff) as i32 } else { 1 });
+            world.host.reported_error = reason != APPLICATION_EXIT;
             Ok(0)
         }
         _ => return Err(Fault::UnknownCall("semihosting", operation)),

@@ -24,7 +24,7 @@ pub fn process(program: &Program, surroundings: &Surroundings) -> Result<(Memory
     }
     let words = words.into_iter().chain([0; 4]).flat_map(|word| (word as u64).to_be_bytes());
     let above = above_stack(program, [0; WINDOW_BYTES].into_iter().chain(words).chain(bytes).collect())?;
-    let mut memory = Memory::new(&[program.segments.as_slice(), &[above]].concat())?;
+    let mut memory = Memory::new(&[program.loaded(), vec![above]].concat())?;
     memory.allow(STACK);
     Ok((memory, host))
 }
