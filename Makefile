@@ -42,6 +42,7 @@ format: .venv/tools ## Format all code
 	$(CARGO) fmt $(ENGINE)
 
 results: .venv/engine .venv/tools ## Regenerate results/ and the README's claims
+	rm -rf results/demo results/avr results/sparc
 	.venv/bin/isalab sweep demo --out results/demo --formats md,png
 	.venv/bin/isalab sweep avr --out results/avr --formats md,png
 	.venv/bin/isalab sweep sparc --out results/sparc --formats md,png
@@ -50,7 +51,7 @@ results: .venv/engine .venv/tools ## Regenerate results/ and the README's claims
 check-results: .venv/engine ## Measure the papers again, and fail if results/ or the README is out of date
 	.venv/bin/python scripts/regenerate_plots.py --check
 
-check-install: .venv/base ## Install FROM=wheel, sdist or git outside the checkout, and run the demo there
+check-install: .venv/base ## Install FROM=wheel, sdist or git outside the checkout; run the demo with pinned and oldest packages
 	$(WITH_VENV) bash scripts/check-install.sh $(FROM)
 
 fuzz: .venv/engine .venv/tools ## Fuzz each of TARGETS (default: all) for SECONDS=60

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs isalab as a user would, into a new environment outside the checkout, and runs the demo there.
+# Installs isalab as a user would, into a new environment outside the checkout, and runs the demo there:
+# with the versions that constraints.txt pins, and then with the oldest that pyproject.toml allows.
 # `make check-install FROM=wheel|sdist|git` calls it. From git, it installs the last commit.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -36,17 +37,32 @@ installed=$(env/bin/python -c 'import isalab; print(*isalab.__path__)')
 diff --recursive --brief --exclude=__pycache__ --exclude='_engine.*.so' "$checkout/sim/isalab" "$installed"
 
 # With no compiler and no Rust to be found.
-PATH="$home/env/bin" ISALAB_CACHE="$home/cache" isalab sweep demo >/dev/null
-test -s out/demo/report.html
-env/bin/python - "$checkout/results/demo/results.csv" out/demo/results.csv <<'PYTHON'
+demo() {
+    rm -rf out
+    PATH="$home/env/bin" ISALAB_CACHE="$home/cache-$1" isalab sweep demo >/dev/null
+    test -s out/demo/report.html
+    env/bin/python - "$checkout/results/demo/results.csv" out/demo/results.csv "$1" <<'PYTHON'
 import sys
 
 import polars
 
 # Gate counts need an extra.
-published, measured = (polars.read_csv(path).drop("gates", "depth", strict=False) for path in sys.argv[1:])
+published, measured = (polars.read_csv(path).drop("gates", "depth", strict=False) for path in sys.argv[1:3])
 if not measured.equals(published):
     columns = ", ".join(name for name in published.columns if name not in measured or not measured[name].equals(published[name]))
     sys.exit(f"The installed isalab differs from results/demo/ in {columns}. Is `make results` due?")
-print(f"The installed isalab gives the demo's {len(measured)} published rows")
+print(f"With the {sys.argv[3]} versions, the installed isalab gives the demo's {len(measured)} published rows")
 PYTHON
+}
+demo pinned
+
+env/bin/python - "$checkout/pyproject.toml" >oldest.txt <<'PYTHON'
+import sys
+import tomllib
+
+with open(sys.argv[1], "rb") as file:
+    print("\n".join(tomllib.load(file)["project"]["dependencies"]).replace(">=", "=="))
+PYTHON
+chmod -R u+w env
+PIP_CONSTRAINT="" env/bin/python -m pip install --requirement oldest.txt
+demo oldest

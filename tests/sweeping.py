@@ -81,3 +81,15 @@ def spinner(folder, name, turns):
     """A program that takes as long as one likes."""
     (folder / name).write_text(f".globl main\nmain:\nldr r0, ={turns}\n1: subs r0, r0, #1\nbne 1b\nbx lr\n")
     return name
+
+
+def invented(folder, cycles):
+    """A results.csv of the cycles that each workload takes with `poly_mul` at each latency. Without, it takes 1000."""
+    lines = ["workload,core,ext,units.poly.latency,cycles,instructions,ipc,speedup,status,reason,gates,depth,baseline"]
+    for workload, counts in cycles.items():
+        for ext, gates in (("none", ""), ("poly_mul", 50)):
+            for latency, count in zip((1, 2, 4, 12), counts if gates else [1000] * 4, strict=True):
+                figures = f"{count},500,{500 / count},{1000 / count},ok" if count else ",,,,failed"
+                lines.append(f"{workload},arm,{ext},{latency},{figures},,{gates},{gates},ext=none")
+    (folder / "results.csv").write_text("\n".join(lines))
+    return folder / "results.csv"

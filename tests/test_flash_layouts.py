@@ -16,7 +16,9 @@ extern unsigned top[], data0[], data1[], image[], fast0[], fast1[], fast_image[]
 volatile int first = 30, zero;
 __attribute__((section(".fast"))) volatile int second = 7;
 __attribute__((section(".ramfunc"), noinline, long_call)) int third(void) { return 5; }
-static void copy(volatile unsigned *to, unsigned *end, const volatile unsigned *from) { while (to < end) *to++ = *from++; }
+static void copy(volatile unsigned *to, unsigned *end, const volatile unsigned *from) {
+    while (to < end) *to++ = *from++;
+}
 void reset(void) {
     copy(data0, data1, image);
     copy(fast0, fast1, fast_image);

@@ -10,7 +10,7 @@ import pytest
 from isalab._base import cache
 from isalab._report.drawing import draw_all
 from isalab._report.layout import Layout
-from isalab._study.results import Results
+from isalab._study.reading import read_results
 from isalab._study.study import Study
 from isalab._study.workers import Threads
 from sweeping import XTEA, sweep
@@ -67,7 +67,7 @@ HELPERS = {
 def test_the_plots_of_a_process_that_fails_are_drawn_all_the_same(cli, tmp_path, monkeypatch, script):
     plots = "".join(f'[[plots]]\nname = "{name}"\nkind = "bars"\n' for name in "abc")
     sweep(cli, tmp_path, f'workloads = ["{XTEA}"]\naxes.pipeline.width = [1, 2]\n{plots}')
-    layout = Layout(Results.read(tmp_path / "out" / "results.csv"), {})
+    layout = Layout(read_results(tmp_path / "out" / "results.csv"), {})
     views = Study(str(tmp_path / "study.toml")).views.plots
     helper = tmp_path / "python"
     helper.write_text(f"#!/bin/sh\ntouch {tmp_path}/started\n{script}\n")

@@ -16,10 +16,10 @@ from playwright.sync_api import sync_playwright
 import isalab
 from isalab._report import plots
 from isalab._report.layout import Layout
-from isalab._study.results import Results
+from isalab._study.reading import read_results
 from isalab._study.study import Study
 from support import needs
-from sweeping import MULTIPLY, SORT, XTEA, rows_of, sweep
+from sweeping import MULTIPLY, SORT, XTEA, invented, rows_of, sweep
 
 NAMES = [
     "=1+1.elf",
@@ -62,7 +62,7 @@ def test_a_declared_table_has_the_rows_figures_and_their_geometric_mean(out):
 def test_names_stay_text_in_csv(out):
     for path in (out / "results.csv", out / "tables" / "main.csv"):
         assert list(dict.fromkeys(row["workload"] for row in rows_of(path)))[:3] == ["'" + NAMES[0], *NAMES[1:]]
-    assert Results.read(out / "results.csv").rows == json.loads((out / "results.json").read_text())
+    assert read_results(out / "results.csv").rows == json.loads((out / "results.json").read_text())
 
 
 def test_names_stay_text_in_markdown(out):
@@ -96,7 +96,7 @@ def test_the_manifest_has_the_hash_of_every_file(out):
     manifest = json.loads((out / "manifest.json").read_text())
     files = {str(path.relative_to(out)): hashlib.sha256(path.read_bytes()).hexdigest() for path in out.rglob("*.*")}
     del files["manifest.json"]
-    assert files == {**manifest["files"], "results.csv": manifest["results"]}
+    assert (files, files["results.csv"]) == (manifest["files"], manifest["results"])
     assert manifest["origin"]["binaries"] == sorted(
         hashlib.sha256(elf.read_bytes()).hexdigest() for elf in (XTEA, SORT)
     )
@@ -130,6 +130,7 @@ def test_the_report_sorts_and_filters_in_a_browser_and_runs_nobodys_names(out, t
         points.get_by_label("Filter").fill("ONERROR")
         points.get_by_role("button", name="pipeline.width").click()
         assert (column("workload"), column("pipeline.width")) == ([NAMES[1]] * 3, ["1", "2", "10"])
+        assert column("note") == ["unchecked"] * 3
         assert (page.title(), trouble) == ("study · isalab", [])
 
 
@@ -153,31 +154,6 @@ def test_the_default_tables_and_plots_come_again_from_results_csv_alone(cli, tmp
     assert first == second
     assert {"speedup.svg", "ipc-by-pipeline.width.svg", "heatmap.svg", "cycles.svg", "gates.svg"} < first.keys()
     assert b"memory.latency=7" in first["summary.md"]
-
-
-def test_files_of_an_earlier_study_go_unless_someone_changed_them(cli, tmp_path):
-    def tables(*names):
-        declared = "".join(f'[[tables]]\nname = "{name}"\n' for name in names)
-        sweep(cli, tmp_path, f'workloads = "{XTEA}"\n{declared}')
-        return sorted(path.stem for path in (tmp_path / "out" / "tables").iterdir())
-
-    assert tables("a", "b", "c") == ["a", "b", "c"]
-    (tmp_path / "out" / "tables" / "a.csv").unlink()
-    assert tables("a", "b", "c") == ["a", "b", "c"]
-    (tmp_path / "out" / "tables" / "c.csv").write_text("mine")
-    assert tables("a") == ["a", "c"]
-
-
-def invented(folder, cycles):
-    """A results.csv of the cycles that each workload takes with `poly_mul` at each latency. Without, it takes 1000."""
-    lines = ["workload,core,ext,units.poly.latency,cycles,instructions,ipc,speedup,status,reason,gates,depth,baseline"]
-    for workload, counts in cycles.items():
-        for ext, gates in (("none", ""), ("poly_mul", 50)):
-            for latency, count in zip((1, 2, 4, 12), counts if gates else [1000] * 4, strict=True):
-                figures = f"{count},500,{500 / count},{1000 / count},ok" if count else ",,,,failed"
-                lines.append(f"{workload},arm,{ext},{latency},{figures},,{gates},{gates},ext=none")
-    (folder / "results.csv").write_text("\n".join(lines))
-    return folder / "results.csv"
 
 
 def test_break_even_and_best_of_figures_whose_answers_are_known(tmp_path):
@@ -227,7 +203,7 @@ def test_the_best_point_goes_by_time_where_clocks_differ(cli, tmp_path):
 
 def test_each_kind_of_plot_draws_the_figures_that_it_is_asked_for(tmp_path):
     layout = Layout(
-        Results.read(invented(tmp_path, {"int-add": [400, 500, 800, 2000], "int-mul": [100, 125, 200, 500]}))
+        read_results(invented(tmp_path, {"int-add": [400, 500, 800, 2000], "int-mul": [100, 125, 200, 500]}))
     )
 
     def axes(**entry):
@@ -247,7 +223,7 @@ def test_each_kind_of_plot_draws_the_figures_that_it_is_asked_for(tmp_path):
 
 
 def test_a_stack_adds_up_to_the_cycles(out):
-    results = Results.read(out / "results.csv")
+    results = read_results(out / "results.csv")
     study = Study(
         {
             "workloads": [XTEA],
@@ -258,28 +234,3 @@ def test_a_stack_adds_up_to_the_cycles(out):
     panel = plots.compose(Layout(results), study.views.plots[0])[0].axes[1]
     tops = [bar.get_y() + bar.get_height() for bar in panel.containers[-1]]
     assert tops == [row["cycles"] for row in results.rows if (row["workload"], row["core"]) == (NAMES[1], "xscale")]
-
-
-def test_a_results_file_reads_the_same_after_a_spreadsheet_or_pandas(tmp_path):
-    path = invented(tmp_path, {"a": [400, 500, 600, 700]})
-    rows, text = Results.read(path).rows, path.read_text()
-    text = text.replace(",50,", ",50.0,").replace("cycles", "Cycles").replace(",", ";").replace("\n", "\r\n")
-    path.write_bytes(f"\ufeff{text}\r\n;;;\r\n  \r\n".encode())
-    assert Results.read(path).rows == rows
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("speedup,", "sped,", "1: has no column 'speedup'"),
-        (",400,", ",4OO,", "6: cycles: must be a whole number, not '4OO'"),
-        (",400,", ",400,400,", "6: has 14 cells, and the header has 13"),
-        (",400,", ",,", "6: has the status ok, but no cycles"),
-        ("mul,2,", "mul,1,", "7: has the same point as an earlier line"),
-    ],
-)
-def test_a_damaged_results_file_is_refused_with_its_line(cli, tmp_path, old, new, message):
-    path = invented(tmp_path, {"a": [400, 500, 600, 700]})
-    path.write_text(path.read_text().replace(old, new, 1))
-    outcome = cli("sweep", "--redraw", "results.csv")
-    assert (outcome.status, outcome.err.startswith(f"error: results.csv:{message}")) == (2, True)

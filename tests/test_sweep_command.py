@@ -8,7 +8,7 @@ import pytest
 
 import isalab
 from isalab._run.target import Program
-from support import PROGRAMS, ROOT, definition
+from support import PROGRAMS, ROOT
 from sweeping import INVERT, MULTIPLY, XTEA, counts, rows_of, sweep
 
 AXES = '[axes]\next = [[], ["muladd"]]\n"pipeline.width" = [1, 2]\n'
@@ -341,17 +341,6 @@ def test_a_mistyped_curve_in_a_study_is_bad_input_not_a_failed_point(cli, tmp_pa
 
 def test_a_mistyped_study(cli):
     assert cli("sweep", "demmo").err.startswith("error: unknown study 'demmo'; did you mean 'demo'?")
-
-
-def test_two_files_of_one_name_are_refused(cli, tmp_path):
-    for folder, semantics in (("one", "r = a"), ("two", "r = b")):
-        (tmp_path / folder).mkdir()
-        definition(tmp_path / folder, "op", semantics)
-    outcome, _ = sweep(
-        cli, tmp_path, 'workloads = "int-add"\n[axes]\n"ext, pipeline.width" = [["one/op.toml", 1], ["two/op.toml", 2]]'
-    )
-    assert outcome.status == 2
-    assert "are both 'op'; rename one" in outcome.err
 
 
 @pytest.mark.long

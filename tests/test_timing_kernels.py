@@ -140,3 +140,11 @@ def test_gshare_learns_a_pattern_that_bimodal_cannot():
         measure(program, "arm", {"predictor.kind": k}).events["mispredicts"] for k in ("bimodal", "gshare")
     )
     assert gshare < 30 < 500 <= bimodal
+
+
+def test_more_alus_let_older_additions_take_the_lanes_from_a_load_that_everything_waits_for():
+    """The additions and the next load all become ready with `r0`, and the oldest go first."""
+    line = "ldr r0, [r0]; add r3, r0, r1; add r4, r0, r1; add r5, r0, r1; add r6, r0, r1"
+    wide = {"pipeline.width": 4, "pipeline.order": "out-of-order", "units.mem.latency": 3}
+    assert [cycles_each(line, wide | {"units.alu.count": count}) for count in (2, 3, 4)] == [3, 3, 4]
+    assert cycles_each(line, wide | {"units.alu.count": 4, "pipeline.issue_width": 5}) == 3

@@ -149,8 +149,7 @@ def sweep(
     `study` is a name, a file, or a dictionary with a study file's keys. Files are written only if `out` names a folder.
     A point that fails raises nothing: its row has the status `failed`, and there is a warning.
     """
-    from isalab._base.output import make_folder, write
-    from isalab._report.folder import RESULTS, Folder
+    from isalab._report.folder import Folder
     from isalab._report.progress import progress as shown
     from isalab._study.conduct import Conductor
 
@@ -170,13 +169,12 @@ def sweep(
     limit = _count("max_instructions", max_instructions, _MAX_INSTRUCTIONS)
     conductor = Conductor(read, say, _count("jobs", jobs, _MAX_JOBS), not cache, scheduler, limit)
     _warn(read.warnings)
-    if place := None if out is None else Path(_text("out", out)):
-        make_folder(place)
+    if folder := None if out is None else Folder(Path(_text("out", out)), read, wanted, say, jobs):
+        folder.check()
     finished = conductor.run(shown(read.name) if progress else contextlib.nullcontext(lambda done, total: None))
-    if place:
-        write(place / RESULTS, finished.results.as_csv())
-        folder = Folder(place, read, wanted, say, jobs)
-        folder.publish(folder.layout(finished.results), finished.sources)
+    if folder:
+        folder.keep(finished.results, finished.sources)
+        folder.publish(folder.layout(finished.results))
     if failed := [row["reason"] for row in finished.results.rows if row["status"] == "failed"]:
         heard.append(f"{len(failed)} of {len(finished.results.rows)} points failed; the first: {failed[0]}")
     _warn([*finished.warnings, *heard])

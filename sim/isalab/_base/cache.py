@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 from isalab._base.errors import SetupError
 from isalab._base.library import from_home
-from isalab._base.output import replace_whole
+from isalab._base.output import write
 
 T = TypeVar("T")
 
@@ -59,10 +59,6 @@ def digest(*parts: object) -> str:
     return hasher.hexdigest()
 
 
-def unwritable(error: OSError) -> SetupError:
-    return SetupError(f"{folder()}: the cache cannot be written: {error.strerror}; ISALAB_CACHE moves it")
-
-
 @contextlib.contextmanager
 def working(turns: threading.Semaphore) -> Iterator[None]:
     """Takes one of `turns` for this thread, which gives it up while it waits for an entry that another is making."""
@@ -101,9 +97,10 @@ def cached(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
         data = make()
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            replace_whole(path, hashlib.sha256(data).digest() + data)
-        except OSError as error:
-            raise unwritable(error) from None
+            write(path, hashlib.sha256(data).digest() + data)
+        except (OSError, SetupError) as error:
+            cause = cast(OSError, error.__cause__ or error).strerror
+            raise SetupError(f"{folder()}: the cache cannot be written: {cause}; ISALAB_CACHE moves it") from None
         return data
 
 

@@ -16,10 +16,8 @@ from isalab._cli.common import (
     NoMemoOption,
     SetOption,
     TargetArgument,
-    make_folder,
     say,
     warn,
-    write,
 )
 from isalab._peers.backends import NATIVE, named
 
@@ -120,6 +118,7 @@ def build(
     Example:
       isalab build field-mul:curve=B-163 --ext my_op.toml --out out/field-mul
     """
+    from isalab._base.ledger import Ledger
     from isalab._build import programs
     from isalab._build.machine import Machine
     from isalab._cores.core import Core, parse_assignments
@@ -145,8 +144,6 @@ def build(
         files |= programs.headers(machine)[0]
     if standalone:
         files["standalone.elf"] = build_standalone(program, parsed, chosen, standalone, repeat)
-    make_folder(out)
-    for name, data in files.items():
-        write(out / name, data)
+    Ledger(out, lambda warning: warn([warning])).update(files, strict=files)
     warn(program.warnings)
     say(f"Wrote {', '.join(files)} to {out}")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from isalab._base.errors import InputError, RunError
+from isalab._base.errors import InputError, RunError, SetupError
 from isalab._base.library import STUDIES
-from isalab._cli.common import LimitOption, NoMemoOption, make_folder, say, warn, write
+from isalab._cli.common import LimitOption, NoMemoOption, say, warn
 
 if TYPE_CHECKING:
     from isalab._study.conduct import Conductor, Finished
@@ -107,13 +107,23 @@ def sweep(
         _forecast(conductor)
         return
     folder = Folder(out or Path("out", read.name), read, wanted, say, jobs)
-    make_folder(folder.path)
+    folder.check()
     finished = _run(conductor)
     layout, rows = folder.layout(finished.results), finished.results.rows
-    write(folder.path / RESULTS, finished.results.as_csv())
-    _print(summary(layout, read))
-    warn(finished.warnings)
-    folder.publish(layout, finished.sources)
+    try:
+        folder.keep(finished.results, finished.sources)
+    except SetupError:
+        _print(summary(layout, read))
+        raise
+    try:
+        _print(summary(layout, read))
+        warn(finished.warnings)
+        folder.publish(layout)
+    except KeyboardInterrupt:
+        say(f"Interrupted. {folder.path / RESULTS} is complete, but its tables, plots and report are not yet made.")
+        say("Those that were out of date are removed. The same command, or --redraw, makes the new ones.")
+        warn(f"{path}: was edited, so it stays, though it may be out of date" for path in folder.edited())
+        raise typer.Exit(_INTERRUPTED) from None
     say(f"Wrote {RESULTS}{', report.html' * ('html' in wanted)} and the rest to {folder.path}")
     if failed := sum(row["status"] == "failed" for row in rows):
         raise RunError(f"{failed} of {len(rows)} points failed")

@@ -8,6 +8,7 @@ from typing import Any
 
 from isalab import _engine
 from isalab._base.architectures import ARCHITECTURES, Architecture, Chip
+from isalab._base.cache import digest
 from isalab._base.errors import InputError, unknown
 from isalab._base.files import Document
 from isalab._base.library import CORES
@@ -121,6 +122,11 @@ class Core:
 
     def error(self, key: str, cause: str) -> InputError:
         return InputError(f"{self.settings[key].origin}: {cause}")
+
+    @property
+    def content(self) -> str:
+        """The hash of its settings, whichever files they come from."""
+        return digest(sorted((key, setting.value) for key, setting in self.settings.items() if key != "summary"))
 
     @property
     def architecture(self) -> Architecture:

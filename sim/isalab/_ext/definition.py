@@ -219,17 +219,19 @@ class Instruction:
 def read_all(references: Iterable[str], base: Path = Path()) -> list[Definition]:
     """Each definition once, in the given order, followed by those that it requires."""
     found: dict[str, Definition] = {}
-    read = functools.cache(Definition.read)
+    visited: set[tuple[Path, str]] = set()
 
     def add(path: Path) -> None:
-        definition = read(path)
-        if earlier := found.get(definition.name.lower()):
-            if earlier.document.text != definition.document.text:
-                raise InputError(f"{earlier.document.path} and {path} both define '{definition.name}'; rename one")
+        if (place := (path.parent.resolve(), path.name)) in visited:
             return
-        if len(found) == MAX_INSTRUCTIONS:
+        visited.add(place)
+        definition = Definition.read(path)
+        # A copy in another folder is the same instruction, but what it requires there may differ.
+        earlier = found.setdefault(definition.name.lower(), definition)
+        if earlier.document.text != definition.document.text:
+            raise InputError(f"{earlier.document.path} and {path} both define '{definition.name}'; rename one")
+        if len(found) > MAX_INSTRUCTIONS:
             raise InputError(f"{path}: more than the limit of {MAX_INSTRUCTIONS} instructions are enabled")
-        found[definition.name.lower()] = definition
         for reference in definition.file.requires:
             beside = path.parent / f"{reference}.toml"
             with definition.document.blaming("requires"):

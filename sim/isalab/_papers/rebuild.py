@@ -6,8 +6,8 @@ from pathlib import Path
 
 from isalab._base.errors import match_name
 from isalab._base.files import Document
+from isalab._base.ledger import Ledger
 from isalab._base.library import STUDIES, Shelf
-from isalab._base.output import make_folder, write
 from isalab._papers.claims import Claim, Paper
 from isalab._papers.lab import Lab
 from isalab._papers.page import Page
@@ -21,11 +21,10 @@ def find(name: str) -> Paper:
 
 def rebuild(paper: Paper, folder: Path, jobs: int, say: Callable[[str], None]) -> list[Claim]:
     """No file is written until all are made, so a failure leaves the earlier ones as they were."""
-    make_folder(folder)
+    ledger = Ledger(folder, lambda warning: say(f"warning: {warning}"))
+    ledger.check()
     lab, page = Lab(jobs, say), Page(paper)
     importlib.import_module(f"{__package__}.{paper.name}").fill(page, lab)
     judged = paper.judge(page.measured)
-    for name, content in page.files(judged, lab.sheets).items():
-        make_folder((folder / name).parent)
-        write(folder / name, content)
+    ledger.update(page.files(judged, lab.sheets))
     return judged

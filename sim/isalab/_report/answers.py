@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from isalab._report import backends
-from isalab._report.layout import RATIOS, WORKLOADS, Figure, Layout, Place, Slice, name_of
-from isalab._report.tables import Cell, Column, Table, tabulate
+from isalab._report.layout import WORKLOADS, Figure, Layout, Place, Slice, name_of, notes_of
+from isalab._report.tables import NOTE, Cell, Column, Table, decimals_of, note_text, with_notes, without_notes
 from isalab._study.results import BACKEND, NO_EXTENSION, WORKLOAD, Keys
 from isalab._study.views import TableView
 from isalab._workloads.catalogue import parameters
@@ -18,7 +18,8 @@ _EXT: Keys = ("ext",)
 
 def _split(layout: Layout) -> Table:
     """cycles = instructions / IPC, so the two ratios multiply to the speedup."""
-    table = tabulate(layout, TableView("split", RATIOS, ["workload", layout.compared[0]]), "the speedup's two factors")
+    view = TableView("split", ["speedup", "instruction_ratio", "ipc_ratio"], ["workload", layout.compared[0]])
+    table = without_notes(layout, view, "the speedup's two factors")
 
     def differs(row: Sequence[Cell]) -> bool:
         return any(isinstance(cell, Figure) and cell.value not in (None, 1) for cell in row)
@@ -47,11 +48,14 @@ def _best(layout: Layout) -> Table:
         if least and free:
             (place, figure), *ties = (entry for entry in figures if entry[1].value == least)
             first = figures[0][1].value
-            rows.append(
-                [*map(layout.shown, place.values()), figure, Figure(first and first / least), Figure(len(ties))]
-            )
+            gain = Figure(first and first / least)
+            rows.append([*map(layout.shown, place.values()), figure, gain, Figure(len(ties))])
     columns = [Column(name_of(axis)) for axis in part.shown]
-    columns += [Column("ms", 3) if timed else Column("cycles", 0), Column("gain", 2), Column("ties", 0)]
+    columns += [
+        Column("ms", decimals_of(measure, measured, 3)) if timed else Column("cycles", 0),
+        Column("gain", 2),
+        Column("ties", 0),
+    ]
     title = "The fastest point of each workload, its gain over the first point, and how many others are as fast"
     return Table("best", title, columns, rows, labels=len(problems))
 
@@ -89,10 +93,12 @@ def _savings(part: Slice, place: Place, axis: Keys, without: Place) -> list[tupl
 def _break_even(layout: Layout) -> Table:
     axes = [axis for axis in layout.results.axes if all(re.fullmatch(r"units\.[^.]+\.latency", key) for key in axis)]
     rows: list[list[Cell]] = []
+    notes = []
     for axis in axes if _EXT in layout.results.axes else ():
         part = Slice(layout, [WORKLOADS, _EXT, axis])
         for place in part.places([WORKLOADS, _EXT]):
             if savings := _savings(part, place, axis, {_EXT: NO_EXTENSION}):
+                notes.append(notes_of(row for step in layout.steps[axis] for row in part.rows({**place, axis: step})))
                 stretches = (_stretches(savings, paying) for paying in (True, False))
                 rows.append(
                     [
@@ -106,13 +112,15 @@ def _break_even(layout: Layout) -> Table:
     what = f"The {name_of(axes[0]) if len(axes) == 1 else 'latency'} at which an instruction stops saving cycles"
     title = f"{what}, on {Slice(layout, [WORKLOADS, _EXT, *axes]).setting}"
     columns = [*map(Column, [*labels, "pays at", "not at", "break-even"])]
+    if any(notes):
+        columns, rows = [*columns, Column(NOTE)], [[*row, note_text(own)] for row, own in zip(rows, notes, strict=True)]
     return Table("break-even", title, columns, rows, labels=len(labels))
 
 
 def _gates(layout: Layout) -> Table:
     view = TableView("gates", ["speedup"], [layout.compared[0]], ["workload"])
     table, part = (
-        tabulate(layout, view, "gates and logic depth by Yosys, and the speedup"),
+        without_notes(layout, view, "gates and logic depth by Yosys, and the speedup"),
         Slice(layout, [layout.compared]),
     )
     rows: list[list[Cell]] = []
@@ -132,4 +140,4 @@ def answers(layout: Layout) -> Iterator[Table]:
         + [_best, _break_even, backends.errors]
         + [_gates] * ("ext" in layout.compared)
     )
-    return (table for table in (make(layout) for make in makers) if table.rows)
+    return (with_notes(table) for table in (make(layout) for make in makers) if table.rows)

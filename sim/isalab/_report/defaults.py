@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from isalab._report.layout import WORKLOADS, Layout, Slice, heading
 from isalab._report.tables import Table, tabulate
+from isalab._study.results import TIME_SPEEDUP
 from isalab._study.views import PlotView, TableView
 
 _MAX_GRID_ROWS = 64
@@ -62,7 +63,8 @@ def _heat_map(layout: Layout, panels: list[str]) -> PlotView:
     """Over the two longest axes, at the step of the compared one that gains most."""
     x, y = sorted(layout.others, key=lambda axis: -len(layout.steps[axis]))[:2]
     part = Slice(layout, [layout.compared])
-    best = max(part.places(part.shown), key=lambda place: part.figure("speedup", place).value or 0)
+    gain = TIME_SPEEDUP if part.clocks_differ else "speedup"
+    best = max(part.places(part.shown), key=lambda place: part.figure(gain, place).value or 0)
     row = next(row for workload in part.workloads for row in part.rows({**best, WORKLOADS: workload}))
     return PlotView("heatmap", "heatmap", ["ipc"], x[:1], y[:1], panels, {key: [row[key]] for key in layout.compared})
 

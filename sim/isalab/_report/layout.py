@@ -1,7 +1,5 @@
 """The axes of a study's results, and the slices through them that tables and plots show."""
 
-import graphlib
-import itertools
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,10 +7,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
-from isalab._study.results import CAUSE, NO_EXTENSION, REGION, Keys, Results, Row, Selection
+from isalab._study.results import (
+    CAUSE,
+    NO_EXTENSION,
+    REGION,
+    TIME_SPEEDUP,
+    Keys,
+    Results,
+    Row,
+    Selection,
+    has_other_clock,
+    step_of,
+)
 
 WORKLOADS: Keys = ("workload",)
-RATIOS = ("speedup", "instruction_ratio", "ipc_ratio")
+RATIOS = ("speedup", TIME_SPEEDUP, "instruction_ratio", "ipc_ratio")
+UNCHECKED, DIFFERS = "unchecked", "output differs"
+CLOCKS_DIFFER = f"the clocks differ, so {TIME_SPEEDUP} is the gain in time, and speedup only that in cycles"
 MEAN = "geometric mean"
 _HEADINGS = {
     "ipc": "IPC",
@@ -34,6 +45,18 @@ class Figure:
     """The standard deviation over the seeds."""
     absence: str = "-"
     """What stands in its place if there is no value."""
+    notes: frozenset[str] | None = None
+    """What there is to say against the points behind it. None if it is no measurement."""
+
+
+def notes_of(rows: Iterable[Row]) -> frozenset[str]:
+    """Rows with no column `verified` do not say whether they were checked."""
+    measured = [row for row in rows if row["status"] == "ok"]
+    notes = {
+        UNCHECKED: any(not row.get("verified", True) for row in measured),
+        DIFFERS: any(row.get("output_differs") for row in measured),
+    }
+    return frozenset(note for note, holds in notes.items() if holds)
 
 
 def heading(column: str) -> str:
@@ -51,11 +74,6 @@ def name_of(axis: Keys) -> str:
     return "/".join(keys).replace(".", " ")
 
 
-def step_of(row: Mapping[str, str], axis: Keys) -> str:
-    labels = [row[key] for key in axis]
-    return labels[0] if len(set(labels)) == 1 else "/".join(labels)
-
-
 def _geometric_mean(values: Sequence[float]) -> float | None:
     return math.exp(math.fsum(map(math.log, values)) / len(values)) if min(values) > 0 else None
 
@@ -65,10 +83,10 @@ def _over_seeds(rows: Sequence[Row], column: str) -> Figure:
     if not rows or None in values:
         return Figure(absence=next((row["status"] for row in rows if row["status"] != "ok"), "-"))
     if len(values) == 1:
-        return Figure(values[0])
+        return Figure(values[0], notes=notes_of(rows))
     # So that a speedup stays the product of its two parts.
     mean = _geometric_mean(values) if column in RATIOS else statistics.fmean(values)
-    return Figure(mean, statistics.stdev(values))
+    return Figure(mean, statistics.stdev(values), notes=notes_of(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,19 +115,9 @@ class Layout:
     def steps(self) -> dict[Keys, list[str]]:
         """In the study's order, which the order of the rows still shows where some are excluded."""
         axes = list(dict.fromkeys([WORKLOADS, *self.results.axes, ("core",), ("ext",)]))
-        points = [[step_of(row, axis) for axis in axes] for row in self.results.rows]
-        earlier: list[dict[str, dict[str, None]]] = [{point[at]: {} for point in points} for at in range(len(axes))]
-        for before, after in itertools.pairwise(points):
-            if (at := next((at for at in range(len(axes)) if before[at] != after[at]), None)) is not None:
-                earlier[at][after[at]][before[at]] = None
-
-        def ordered(graph: dict[str, dict[str, None]]) -> list[str]:
-            try:
-                return list(graphlib.TopologicalSorter(graph).static_order())
-            except graphlib.CycleError:
-                return list(graph)
-
-        return dict(zip(axes, map(ordered, earlier), strict=True))
+        return {
+            axis: steps or self.results.steps_met(axis) for axis, steps in self.results.steps_in_order(axes).items()
+        }
 
     def baseline(self, held: Mapping[str, str] | None = None) -> str:
         """Without the axes that are `held` at its values, unless that leaves none."""
@@ -137,6 +145,14 @@ class Slice:
             self._cells.setdefault(tuple(step_of(row, axis) for axis in self._axes), []).append(row)
         self.workloads = list(dict.fromkeys(row["workload"] for row in rows))
 
+    @cached_property
+    def all_rows(self) -> list[Row]:
+        return [row for rows in self._cells.values() for row in rows]
+
+    @property
+    def clocks_differ(self) -> bool:
+        return any(map(has_other_clock, self.all_rows))
+
     def places(self, axes: Sequence[Keys]) -> list[Place]:
         """The combinations of their steps that have a row, the last axis changing fastest."""
         found = {tuple(cell[self._axes.index(axis)] for axis in axes) for cell in self._cells}
@@ -150,7 +166,7 @@ class Slice:
 
     def figure(self, column: str, place: Place) -> Figure:
         """Where `place` names no workload, the geometric mean of all. One of only some would not be comparable."""
-        if column not in self.layout.results.columns:
+        if column not in self.layout.results.rows[0]:
             # The wait for a unit that no point has.
             return Figure(0 if self.layout.results.causes and self.figure("cycles", place).value else None)
         if WORKLOADS in place:
@@ -159,7 +175,9 @@ class Slice:
         values = [figure.value for figure in figures if figure.value is not None]
         if len(figures) == 1:
             return figures[0]
-        return Figure(_geometric_mean(values) if values and len(values) == len(figures) else None)
+        if not values or len(values) < len(figures):
+            return Figure()
+        return Figure(_geometric_mean(values), notes=frozenset[str]().union(*(f.notes or () for f in figures)))
 
     @property
     def setting(self) -> str:

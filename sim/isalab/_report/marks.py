@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from isalab._report.layout import MEAN, RATIOS, WORKLOADS, Figure, Place, Slice, heading, name_of
 from isalab._report.table_file import one_line
-from isalab._study.results import CAUSE, NO_EXTENSION, REGION, Keys
+from isalab._study.results import CAUSE, NO_EXTENSION, REGION, TIME_SPEEDUP, Keys
 from isalab._study.views import PlotView
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, with light and dark ones in turn. Markers, dashes
@@ -24,6 +24,7 @@ _MARKERS = "osD^vP<X>"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _UNITS = {
     "speedup": "speedup (times)",
+    TIME_SPEEDUP: f"{TIME_SPEEDUP} (times)",
     "ipc": "instructions per cycle",
     "instruction_ratio": "fewer instructions (times)",
     "ipc_ratio": "higher IPC (times)",
@@ -68,6 +69,8 @@ def _short(value: float, _: object = None) -> str:
 
 
 def _number(value: float) -> str:
+    if 0 < value < 0.1:
+        return f"{value:.2g}"
     return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else _short(float(f"{value:.3g}"))
 
 

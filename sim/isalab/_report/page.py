@@ -10,9 +10,9 @@ import jinja2
 
 from isalab._report import summary
 from isalab._report.drawing import Drawing
-from isalab._report.layout import Figure, Layout
-from isalab._report.tables import Table
-from isalab._study.results import ABOUT, type_of
+from isalab._report.layout import Figure, Layout, notes_of
+from isalab._report.tables import NOTE, Table, decimals_of, note_text
+from isalab._study.results import ABOUT, POINT, TIME_SPEEDUP, type_of
 
 MAX_POINTS = 50_000
 _HERE = Path(__file__).parent
@@ -37,13 +37,17 @@ def _for_script(table: Table) -> dict[str, Any]:
 
 def _all_points(layout: Layout) -> dict[str, Any]:
     results = layout.results
-    names = [name for name in results.columns if name not in ABOUT and results.has(name)]
+    left_out = {*ABOUT, POINT, "output_differs", *[TIME_SPEEDUP] * (not results.clocks_differ)}
+    names = [name for name in results.rows[0] if name not in left_out and results.has(name)]
     # The long texts go last.
     names.sort(key=lambda name: name in ("variant", "chosen_by_trial", "binary"))
-    columns = [{"name": name, "decimals": {int: 0, float: 3}.get(type_of(name))} for name in names]
+    decimals = {name: None if type_of(name) in (str, bool) else decimals_of(name, results.rows, 3) for name in names}
+    if notes_of(results.rows):
+        names.insert(names.index("cycles"), NOTE)
+    rows = (row | {NOTE: note_text(notes_of([row]))} for row in results.rows[:MAX_POINTS])
     return {
-        "columns": columns,
-        "rows": [[row[name] for name in names] for row in results.rows[:MAX_POINTS]],
+        "columns": [{"name": name, "decimals": decimals.get(name)} for name in names],
+        "rows": [[row[name] for name in names] for row in rows],
         "means": [],
     }
 

@@ -4,7 +4,9 @@ import io
 import math
 import textwrap
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
@@ -12,10 +14,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from isalab._report.drawing import Drawing
-from isalab._report.layout import WORKLOADS, Layout, Slice, name_of
+from isalab._report.layout import WORKLOADS, Layout, Slice, name_of, notes_of
 from isalab._report.marks import LETTERS_IN_AN_INCH, Legend, Panel, title_of, wrapped
 from isalab._report.table_file import one_line
-from isalab._study.results import Keys
+from isalab._study.results import TIME_SPEEDUP, Keys
 from isalab._study.views import PlotView
 
 INCHES = {"column": 3.4, "page": 7.0}
@@ -59,12 +61,21 @@ def _add_legend(figure: Figure, legend: Legend, axes: Sequence[Keys]) -> float:
     return 0.1 + 1.15 * _LINE_HEIGHT * (rows * (1 + max(label.count("\n") for label in labels)) + bool(title))
 
 
+def _remarks(part: Slice) -> list[str]:
+    """On the points to be wary of."""
+    measured = [row for row in part.all_rows if row["status"] == "ok"]
+    counts = Counter(note for row in measured for note in notes_of([row]))
+    return [note + f" at {n} of {len(measured)} points" * (n < len(measured)) for note, n in sorted(counts.items())]
+
+
 def compose(layout: Layout, view: PlotView) -> tuple[Figure, str] | None:
     """The figure and its caption."""
     x, second, by = ([layout.axis(key) for key in keys] for keys in (view.x, view.series, view.panels))
     part = Slice(layout, [*x, *second, *by], view.where)
     if not (places := part.places(by)):
         return None
+    is_timed = list(view.values) == ["speedup"] and part.clocks_differ
+    view = replace(view, values=[TIME_SPEEDUP]) if is_timed else view
     bars = (len(part.places(x)) + 1) * len(part.places(second)) if view.kind in ("bars", "stack") else 0
     is_wide = len(places) > _MAX_PANELS_IN_A_COLUMN or bars > _MAX_BARS_IN_A_COLUMN
     width = view.width or ("page" if is_wide else "column")
@@ -82,7 +93,8 @@ def compose(layout: Layout, view: PlotView) -> tuple[Figure, str] | None:
         named = (f"{name_of(axis)}=" * (axis != WORKLOADS) + layout.shown(step) for axis, step in place.items())
         axes.set_title(wrapped(one_line(", ".join(named)), int(0.85 * LETTERS_IN_AN_INCH * (inches - _Y_AXIS_WIDTH))))
     what = {"stack": "cycles" if view.values else "cycles by cause"}.get(view.kind)
-    caption = one_line(view.title or part.caption(view.values, what))
+    remarks = ["in time, since the clocks differ"] * is_timed + _remarks(part)
+    caption = one_line("; ".join([view.title or part.caption(view.values, what), *remarks]))
     title = textwrap.wrap(caption, int(LETTERS_IN_AN_INCH * INCHES[width]), break_on_hyphens=False) * (view.title != "")
     if title:
         figure.suptitle("\n".join(title))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from isalab._report import defaults, text
 from isalab._report.answers import answers
-from isalab._report.layout import Layout
+from isalab._report.layout import CLOCKS_DIFFER, DIFFERS, UNCHECKED, Layout, notes_of
 from isalab._report.table_file import one_line
 from isalab._report.tables import Table, tabulate
 from isalab._study.results import NO_EXTENSION, SEED
@@ -13,6 +13,10 @@ from isalab._study.study import Study
 
 _MAX_ROWS = 200
 _MAX_REASONS = 20
+_NOTES = {
+    UNCHECKED: f"Nothing checked the answer of a point marked '{UNCHECKED}'; a manifest can say what it must be.",
+    DIFFERS: f"Where a point is marked '{DIFFERS}', it or the program that it is compared with may be wrong.",
+}
 
 
 def _comparison(layout: Layout) -> str | None:
@@ -33,6 +37,9 @@ def _comparison(layout: Layout) -> str | None:
 def notes(layout: Layout) -> str:
     """How to read the speedups."""
     found = [f"Speedup is against {layout.baseline()}." if layout.baseline() else None, _comparison(layout)]
+    if layout.results.clocks_differ:
+        found.append(f"{CLOCKS_DIFFER.capitalize()}.")
+    found += [_NOTES[note] for note in sorted(notes_of(layout.results.rows))]
     if len({row.get(SEED) for row in layout.results.rows}) > 1:
         found.append("Figures are the mean ± the standard deviation over the seeds.")
     if any(

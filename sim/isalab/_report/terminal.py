@@ -4,6 +4,12 @@ from isalab._report import text
 from isalab._run.target import Result
 
 
+def _time(milliseconds: float) -> str:
+    units = {"ms": 1, "\N{MICRO SIGN}s": 1e3, "ns": 1e6}
+    unit = next((unit for unit, scale in units.items() if milliseconds * scale >= 1), "ns")
+    return f"{milliseconds * units[unit]:,.3f} {unit}"
+
+
 def run_report(result: Result) -> str:
     measured, program = result.measurement, result.program
     ext = "+".join(measured.custom_instructions)
@@ -12,8 +18,8 @@ def run_report(result: Result) -> str:
         ("instructions", f"{measured.instructions:,}"),
         ("IPC", f"{measured.ipc:.3f}"),
     ]
-    if clock := result.core.get("clock_mhz"):
-        facts.append(("time", f"{result.milliseconds:,.3f} ms at {clock:g} MHz"))
+    if result.milliseconds:
+        facts.append(("time", f"{_time(result.milliseconds)} at {result.core['clock_mhz']:g} MHz"))
     facts.append(("exit code", str(measured.exit_code)) if result.outputs is None else ("answer", "verified"))
     if used := measured.footprint:
         facts.append(("flash", f"{used['flash']:,} bytes"))

@@ -26,6 +26,7 @@ DEFAULT_MAX_INSTRUCTIONS = 4_000_000_000
 MEMO_BYTES = 128 << 20
 MAX_LINES_IN_A_RUN = 1 << 23
 """Of all its caches together. A line takes 32 bytes of the host's memory."""
+_ABORTS_EXIT_CODE = 134
 _ERRORS: dict[type[Exception], type[IsalabError]] = {
     _engine.BadInput: InputError,
     _engine.GuestFault: RunError,
@@ -76,6 +77,7 @@ class Measurement:
     cycles: int
     instructions: int
     exit_code: int
+    aborted: bool
     stdout: str
     stderr: str
     cycles_by_cause: dict[str, int]
@@ -124,7 +126,8 @@ class Executable:
         if described["machine"] != (wanted := extensions.architecture.elf_machine):
             raise UnsuitableError(f"{label}: the program is for {described['machine']}, and the core for {wanted}")
         if extensions.architecture.instruction_set == "thumb" and described["entry"] % 2 == 0:
-            raise UnsuitableError(f"{label}: the program starts in ARM state, and the core has only Thumb")
+            hint = "if it is Thumb code, its linker script must name the first function with ENTRY"
+            raise UnsuitableError(f"{label}: the program starts in ARM state, and the core has only Thumb; {hint}")
         self.symbols: list[dict[str, Any]] = described["symbols"]
         self.extensions = extensions.as_built(described["note"], label)
         if chip := extensions.architecture.chip:
@@ -277,6 +280,8 @@ class Executable:
         shared = {
             key: outcome[key] for key in ("instructions", "exit_code", "stdout", "stderr", "footprint", "warnings")
         }
+        # Without symbols, all that shows of a call of our `abort` is its exit code.
+        shared["aborted"] = outcome["aborted"] or (not self.symbols and outcome["exit_code"] == _ABORTS_EXIT_CODE)
         shared["custom_instructions"] = {i.name: n for i, n in zip(instructions, outcome["custom_counts"], strict=True)}
         shared["micro_operations"] = {name: n for name, n in zip(classes, outcome["class_counts"], strict=True) if n}
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isalab._base.errors import InputError, UnsuitableError
 from isalab._base.files import read_bytes
-from isalab._base.library import is_file, located
+from isalab._base.library import is_file, is_path, located
 from isalab._cores.core import Core
 from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from isalab._workloads.instance import Instance
 
 MAX_PROGRAM_BYTES = 256 << 20
+ABORTED = "the program aborted or failed an assertion"
 
 Target: TypeAlias = Workload | Project | Path
 
@@ -35,6 +36,12 @@ def parse_target(text: str, base: Path = Path()) -> Target:
     if not (path := located(text, base)).is_file():
         raise InputError(f"{path}: no such file")
     return Project.of_source(path) if path.suffix.lower() in SOURCE_SUFFIXES else path
+
+
+def curve_files(target: Target) -> dict[str, Path]:
+    """By the parameter that names each."""
+    pinned = target.pinned if isinstance(target, Workload) else {}
+    return {name: Path(str(pinned[name])) for name in ("curve", "field") if is_path(str(pinned.get(name, "")))}
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class Result:
         return [
             *self.program.warnings,
             *self.measurement.warnings,
+            *[f"{ABORTED}, so these are not the figures of a whole run"] * self.measurement.aborted,
             *(f"the instruction {name} is enabled but was never executed" for name in idle),
         ]
 

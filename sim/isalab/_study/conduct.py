@@ -1,9 +1,11 @@
 """A study from its start to its rows, as the command line and the Python API both run it."""
 
 import contextlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from isalab._base import cache
@@ -26,17 +28,24 @@ class Finished:
     """For the manifest."""
 
 
+def _hashes(files: Iterable[tuple[str, Path, str | bytes]]) -> dict[str, str]:
+    """Under each file's name, or under its path where files of one name differ."""
+    hashed = [(name, path, sha256(content)) for name, path, content in files]
+    counts = Counter(name for name, _ in {(name, sha) for name, _, sha in hashed})
+    return {name if counts[name] == 1 else str(path): sha for name, path, sha in hashed}
+
+
 def _sources(sweep: Sweep) -> dict[str, Any]:
     """Hashes of all that went in."""
     study = sweep.study
     cores = {choice.label: choice.value.settings for choice in study.choices_of("core")}
-    definitions = (definition for choice in study.choices_of("ext") for definition in choice.value)
+    definitions = [definition for choice in study.choices_of("ext") for definition in choice.value]
     return {
         "code": own_digest(),
         "study": study.content,
         "cores": {name: sha256(repr(sorted((k, s.value) for k, s in own.items()))) for name, own in cores.items()},
-        "instructions": {definition.name: sha256(definition.document.text) for definition in definitions},
-        "curves": {path.name: sha256(data) for path, data in sweep.curves.items()},
+        "instructions": _hashes((d.name, d.document.path, d.document.text) for d in definitions),
+        "curves": _hashes((path.name, path, data) for path, data in sweep.curves.items()),
         **({"peers": sweep.peers} if sweep.peers else {}),
         "binaries": sorted({description.sha256 for description in sweep.descriptions.values()}),
     }

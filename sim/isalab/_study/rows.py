@@ -5,6 +5,7 @@ import math
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
@@ -12,8 +13,21 @@ from isalab._base.library import CORES, INSTRUCTIONS, WORKLOADS
 from isalab._ext import synthesis
 from isalab._ext.definition import Definition
 from isalab._peers.backends import NATIVE, NOT_CARRIED
-from isalab._study.results import ABOUT, CAUSE, COLUMNS, DECIMALS, REGION, REGION_COUNTS, SEED, Results, Row
-from isalab._study.study import Point, Study
+from isalab._study.results import (
+    ABOUT,
+    CAUSE,
+    COLUMNS,
+    DECIMALS,
+    LAST_COLUMNS,
+    POINT,
+    REGION,
+    REGION_COUNTS,
+    SEED,
+    TIME_SPEEDUP,
+    Results,
+    Row,
+)
+from isalab._study.study import Point, Study, is_parameter
 from isalab._study.sweep import Sweep
 from isalab._study.tasks import Failure, Measured
 from isalab._study.workers import Threads
@@ -21,25 +35,27 @@ from isalab._workloads.catalogue import spelt
 
 _SECONDS_OF_QUIET = 3
 
-Costs: TypeAlias = Mapping[tuple[str, int], synthesis.Cost]
-"""By an instruction's name and the word size."""
+_Part: TypeAlias = tuple[str, int]
+"""An instruction's text, and the word size."""
+Costs: TypeAlias = Mapping[_Part, synthesis.Cost]
 
 
-def _instructions(point: Point) -> dict[tuple[str, int], Definition]:
+def _instructions(point: Point) -> list[tuple[_Part, Definition]]:
     definitions = point.choices["ext"].value
-    return {(d.name, point.choices["core"].value.architecture.word): d for d in definitions}
+    return [((d.document.text, point.choices["core"].value.architecture.word), d) for d in definitions]
 
 
 def gate_counts(sweep: Sweep, jobs: int, say: Callable[[str], None]) -> Costs:
     """Of the instructions that have a result. There are none without Yosys."""
-    kinds = {(p.label("core"), p.label("ext")): p for p in sweep.points if isinstance(sweep.outcomes[p], Measured)}
-    wanted = {key: definition for point in kinds.values() for key, definition in _instructions(point).items()}
-    costs: dict[tuple[str, int], synthesis.Cost] = {}
+    measured = (point for point in sweep.points if isinstance(sweep.outcomes[point], Measured))
+    kinds = {(point.choices["core"].content, point.choices["ext"].content): point for point in measured}
+    wanted = dict(part for point in kinds.values() for part in _instructions(point))
+    costs: dict[_Part, synthesis.Cost] = {}
 
     def count(definition: Definition, word: int, _: object) -> synthesis.Cost:
         return synthesis.cost(definition.at(word))
 
-    def keep(key: tuple[str, int], cost: synthesis.Cost | Failure) -> None:
+    def keep(key: _Part, cost: synthesis.Cost | Failure) -> None:
         if isinstance(cost, Failure):
             say(f"warning: {cost.reason}")
         else:
@@ -70,16 +86,38 @@ def _portable(reason: str, study: Study) -> str:
     return re.sub(r"[^\s'\"]*/isalab-[a-z0-9_]{8}/", "", reason)
 
 
-def _figures(sweep: Sweep, point: Point, measured: Measured, baseline: Measured | Failure | None) -> Row:
+def _clock(study: Study, point: Point) -> float | None:
+    setting = {**point.choices["core"].value.settings, **study.settings, **point.settings}.get("clock_mhz")
+    return setting and setting.value
+
+
+def _same_question(point: Point, other: Point) -> bool:
+    """Whether nothing but the toolchain and the hardware sets them apart, so that they must answer alike."""
+    keys = (key for key in point.choices if key in ("core", "ext") or is_parameter(key))
+    return all(point.choices[key].identity == other.choices[key].identity for key in keys)
+
+
+def _against(sweep: Sweep, point: Point, measured: Measured, other: Point | None) -> Row:
+    """Of a point and its baseline."""
+    if other is None or not isinstance(baseline := sweep.outcomes[other], Measured):
+        return {}
+    cycles, instructions = measured.cycles, measured.instructions
+    row: Row = {"speedup": baseline.cycles / cycles, "instruction_ratio": baseline.instructions / instructions}
+    row["ipc_ratio"] = instructions * baseline.cycles / (cycles * baseline.instructions)
+    if (ours := _clock(sweep.study, point)) and (theirs := _clock(sweep.study, other)):
+        row[TIME_SPEEDUP] = row["speedup"] * (ours / theirs)
+    differs = (measured.exit_code, measured.output) != (baseline.exit_code, baseline.output)
+    return row | {"output_differs": True} if differs and _same_question(point, other) else row
+
+
+def _figures(sweep: Sweep, point: Point, measured: Measured, baseline: Point | None) -> Row:
     description, cycles, instructions = sweep.descriptions[point], measured.cycles, measured.instructions
     row: Row = {"status": "ok", "cycles": cycles, "instructions": instructions, "verified": measured.verified}
     row |= {"variant": description.variant, "binary": description.sha256[:16]}
     row |= {"chosen_by_trial": ",".join(description.chosen_by_trial), "ipc": instructions / cycles}
-    if isinstance(baseline, Measured):
-        row |= {"speedup": baseline.cycles / cycles, "instruction_ratio": baseline.instructions / instructions}
-        row["ipc_ratio"] = instructions * baseline.cycles / (cycles * baseline.instructions)
-    if clock := {**point.choices["core"].value.settings, **sweep.study.settings, **point.settings}.get("clock_mhz"):
-        row["milliseconds"] = cycles / clock.value / 1000
+    row |= {"output_differs": measured.output_differs or None} | _against(sweep, point, measured, baseline)
+    if clock := _clock(sweep.study, point):
+        row["milliseconds"] = cycles / clock / 1000
     if footprint := measured.footprint:
         row |= {"flash_bytes": footprint["flash"], "ram_bytes": footprint["data"] + footprint["stack"]}
     row |= {CAUSE + cause: count for cause, count in measured.cycles_by_cause.items()}
@@ -98,22 +136,23 @@ def _about(study: Study) -> Row:
 
 def results(sweep: Sweep, costs: Costs) -> Results:
     study, about = sweep.study, _about(sweep.study)
-    by_place = {(point.workload, point.position): sweep.outcomes[point] for point in sweep.points}
-    measured = [outcome for outcome in by_place.values() if isinstance(outcome, Measured)]
+    by_place = {(point.workload, point.position): point for point in sweep.points}
+    measured = [outcome for point in sweep.points if isinstance(outcome := sweep.outcomes[point], Measured)]
     causes = {CAUSE + cause: 0 for outcome in measured for cause in outcome.cycles_by_cause}
     keys = list(dict.fromkeys(["workload", "core", "ext", *study.keys]))
     regions = [f"{REGION}{name}.{count}" for name in study.regions for count in REGION_COUNTS]
-    columns = [*keys, *COLUMNS, *causes, *regions, *ABOUT]
+    columns = [*keys, *COLUMNS, *causes, *regions, *ABOUT, *LAST_COLUMNS]
     blank = {column: "" if COLUMNS.get(column) is str else None for column in columns} | about
     rows = []
-    for point in sweep.points:
-        row, outcome = blank | {key: point.label(key) for key in keys}, sweep.outcomes[point]
+    for number, point in enumerate(sweep.points, 1):
+        outcome = sweep.outcomes[point]
+        row = blank | {key: point.label(key) for key in keys} | {"exit_code": outcome.exit_code, POINT: number}
         if isinstance(outcome, Failure):
             rows.append(row | {"status": outcome.status, "reason": _portable(outcome.reason, study)})
             continue
         row |= causes | _figures(sweep, point, outcome, by_place.get((point.workload, study.baseline_of(point))))
         # Several instructions add up, as if they shared no gates.
-        if (parts := _instructions(point)) and all(part in costs for part in parts):
+        if (parts := [part for part, _ in _instructions(point)]) and all(part in costs for part in parts):
             row |= {"gates": sum(costs[part].gates for part in parts), "depth": max(costs[p].depth for p in parts)}
         rows.append(row)
     return Results(columns, rows)
@@ -130,16 +169,29 @@ def _idle_axes(sweep: Sweep, rows: Mapping[Point, Row]) -> Iterator[str]:
             yield f"the axis {', '.join(axis.keys)} changed nothing: all its values give the same results"
 
 
+def _differing_outputs(sweep: Sweep, rows: Mapping[Point, Row]) -> Iterator[str]:
+    def cause(point: Point) -> str:
+        if getattr(sweep.outcomes[point], "output_differs", False):
+            return f"its output with {point.label('ext')} differs from that without"
+        return "its output or exit code differs from its baseline's"
+
+    causes = Counter(f"{point.workload}: {cause(point)}" for point, row in rows.items() if row["output_differs"])
+    for text, count in causes.items():
+        yield f"{text}, at {count:,} point{'s' * (count > 1)}; one of the two programs may be wrong"
+
+
 def warnings(sweep: Sweep, table: Results) -> Iterator[str]:
     rows = {point: row for point, row in zip(sweep.points, table.rows, strict=True) if row["status"] == "ok"}
     # Only those that hold wherever they could: an instruction that one workload leaves to another is no surprise.
     shared: dict[str, list[str]] = {}
     for point in rows:
         own = [*sweep.descriptions[point].warnings, *getattr(sweep.outcomes[point], "warnings", [])]
-        shared[point.label("ext")] = [warning for warning in shared.get(point.label("ext"), own) if warning in own]
+        ext = point.choices["ext"].content
+        shared[ext] = [warning for warning in shared.get(ext, own) if warning in own]
     by_peers = [getattr(sweep.outcomes[point], "warnings", []) for point in rows if point.backend != NATIVE]
     shared[""] = [warning for found in by_peers for warning in found if warning.startswith(NOT_CARRIED)]
     yield from dict.fromkeys(warning for found in shared.values() for warning in found)
+    yield from _differing_outputs(sweep, rows)
     yield from _idle_axes(sweep, rows)
     places = {(point.workload, point.position) for point in sweep.points}
     if count := sum((point.workload, sweep.study.baseline_of(point)) not in places for point in rows):

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,15 +12,16 @@ from pydantic import Field
 
 from isalab._base.errors import InputError, match_name, unknown
 from isalab._base.files import ONE_OR_MORE, Document, Schema, as_list, as_toml
-from isalab._base.library import STUDIES
+from isalab._base.library import STUDIES, is_file
 from isalab._cores import resolve
 from isalab._cores.core import DEFAULT_CORE, Core, Setting, parse_setting
 from isalab._cores.keys import KEYS, pattern_of
-from isalab._ext.definition import Definition, Names, read_all
+from isalab._ext.definition import Definition, Names
 from isalab._peers import backends
-from isalab._run.target import Target, parse_target
+from isalab._run.target import Target, curve_files, parse_target
 from isalab._study import views
-from isalab._study.results import BACKEND, NO_EXTENSION, SEED, WORKLOAD, Selection, figure_names
+from isalab._study.choices import Choice, matching, spelt_as_in, told_apart
+from isalab._study.results import BACKEND, NO_EXTENSION, SEED, WORKLOAD, Keys, Selection, figure_names, step_of
 from isalab._workloads.catalogue import INPUT, Workload, spelt
 
 MAX_POINTS = 1_000_000
@@ -46,20 +47,16 @@ class _File(Schema):
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    """One value of one key."""
-
-    label: str
-    value: Any
-    """A `Core`, a list of `Definition`, a `Setting`, or a workload parameter as it is written."""
-
-
-@dataclass(frozen=True, eq=False)
 class Axis:
     """Keys that change together."""
 
     keys: tuple[str, ...]
     steps: list[dict[str, Choice]]
+
+    @property
+    def labels(self) -> list[str]:
+        """Of each step."""
+        return [step_of({key: choice.label for key, choice in step.items()}, self.keys) for step in self.steps]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +81,6 @@ class Point:
 
 def _repeated(items: Iterable[Hashable]) -> Hashable | None:
     return next((item for item, count in Counter(items).items() if count > 1), None)
-
-
-def _spelt_as_in(labels: list[str], label: str) -> str | None:
-    """Letter case counts only where it tells two labels apart."""
-    return label if label in labels else next((known for known in labels if known.lower() == label.lower()), None)
 
 
 class Study:
@@ -125,7 +117,6 @@ class Study:
         self.keys += [SEED] if seeds else []
         self.span = len(self.targets) * math.prod(len(axis.steps) for axis in self.axes)
         """How many points there would be with none excluded."""
-        self._check_labels()
         self._check_parameters()
         self.warnings = self._check_cores()
         self.regions = list(dict.fromkeys(file.regions))
@@ -201,21 +192,34 @@ class Study:
                 if key not in (known := dict.fromkeys(["workload", *self.keys, *self._fixed])):
                     raise self._document.error(f"{where}.{written}", unknown("axis", key, known))
                 is_one = key == "ext" and all(isinstance(name, str) for name in as_list(given))
-                selection[key] = [
-                    self._label(key, v, f"{where}.{written}") for v in ([given] if is_one else as_list(given))
-                ]
+                values = [given] if is_one else as_list(given)
+                selection[key] = [label for v in values for label in self._labels(key, v, f"{where}.{written}")]
                 if not selection[key]:
                     raise self._document.error(f"{where}.{written}", "has no values")
         return selection
 
-    def _label(self, key: str, value: object, where: str) -> str:
-        labels = list(self.targets if key == "workload" else dict.fromkeys(c.label for c in self.choices_of(key)))
-        label = spelt(value)
-        if label not in labels and key not in ("workload", SEED):
-            label = self._choice(key, value, where).label
-        if (found := _spelt_as_in(labels, label)) is not None:
-            return found
-        raise self._document.error(where, f"'{label}' is not on that axis, which has {', '.join(labels)}")
+    def _labels(self, key: str, value: object, where: str, among: Sequence[Choice] | None = None) -> list[str]:
+        """Of the choices that `value` means. It is taken for a label only if it names no core and no instruction."""
+        choices = among or [Choice(text, text) for text in self.targets] * (key == "workload") or self.choices_of(key)
+        labels, text = [choice.label for choice in choices], spelt(value)
+        if text in labels and key not in ("core", "ext"):
+            return [text]
+        if key in ("workload", SEED):
+            # Another file is no other spelling.
+            label = None if is_file(self.folder / text.partition(":")[0]) else spelt_as_in(labels, text)
+            found = [label] if label else []
+        else:
+            try:
+                wanted = self._choice(key, value, where)
+            except InputError:
+                if text in labels:
+                    return [text]
+                raise
+            text, found = wanted.written, list(dict.fromkeys(choice.label for choice in matching(wanted, choices)))
+        if not found:
+            known = ", ".join(dict.fromkeys(choice.written for choice in choices))
+            raise self._document.error(where, f"'{text}' is not on that axis, which has {known}")
+        return found
 
     def _target(self, text: str) -> Target:
         try:
@@ -247,11 +251,8 @@ class Study:
             if not all(isinstance(name, str) for name in (as_list(value) if key == "ext" else [value])):
                 raise InputError(f"must be {'names of instructions' if key == 'ext' else 'a core'}, not {value!r:.60}")
             if key == "core":
-                return Choice((core := Core.read(value, self.folder)).name, core)
-            names = [] if str(value).lower() == NO_EXTENSION else as_list(value)
-            definitions = read_all(names, self.folder)
-            label = "+".join(read_all([name], self.folder)[0].name for name in names)
-            return Choice(label or NO_EXTENSION, definitions)
+                return Choice.of_core(value, self.folder)
+            return Choice.of_instructions([] if str(value).lower() == NO_EXTENSION else as_list(value), self.folder)
         except InputError as error:
             raise self._document.error(where, str(error)) from None
 
@@ -265,8 +266,8 @@ class Study:
             raise InputError(unknown("parameter of this study's workloads", name, known))
         if not isinstance(value, str | int):
             raise InputError(f"must be a word or a whole number, not {value!r:.60}")
-        takers[0].pinning(name, value, self.folder)
-        return Choice(spelt(value), value)
+        path = curve_files(takers[0].pinning(name, value, self.folder)).get(takers[0].own_name(name) or "")
+        return Choice.of_curve_file(str(value), path) if path else Choice(spelt(value), value)
 
     def _axis(self, written: str, values: object) -> Axis:
         """Keys are tied by writing them with commas between. A step is one value for all, or a list with one each."""
@@ -277,10 +278,11 @@ class Study:
             if len(parts) != len(keys):
                 raise self._document.error(where, f"{value!r:.60} must have one value for each of the {len(keys)} keys")
             steps.append({key: self._choice(key, part, where) for key, part in zip(keys, parts, strict=True)})
-        labels = [", ".join(choice.label for choice in step.values()) for step in steps]
-        if (twice := _repeated(labels)) is not None or not steps:
+        apart = [told_apart([step[key] for step in steps]) for key in keys]
+        axis = Axis(keys, [dict(zip(keys, step, strict=True)) for step in zip(*apart, strict=True)])
+        if (twice := _repeated(axis.labels)) is not None or not steps:
             raise self._document.error(where, f"has '{twice}' twice" if steps else "has no values")
-        return Axis(keys, steps)
+        return axis
 
     def _baseline(self, table: dict[str, Any] | None) -> dict[int, int]:
         if not table:
@@ -293,25 +295,18 @@ class Study:
                 if key not in self.keys:
                     raise self._document.error(where, unknown("axis", key, self.keys))
                 index, axis = next((i, axis) for i, axis in enumerate(self.axes) if key in axis.keys)
-                label, before = self._choice(key, value, where).label, fitting.get(index, range(len(axis.steps)))
-                labels = [axis.steps[step][key].label for step in before]
-                if (found := _spelt_as_in(labels, label)) is None:
-                    raise self._document.error(where, f"'{label}' is not on that axis, which has {', '.join(labels)}")
-                fitting[index] = [step for step, own in zip(before, labels, strict=True) if own == found]
+                before = fitting.get(index, range(len(axis.steps)))
+                labels = self._labels(key, value, where, [axis.steps[step][key] for step in before])
+                fitting[index] = [step for step in before if axis.steps[step][key].label in labels]
         return {index: steps[0] for index, steps in fitting.items()}
+
+    @property
+    def steps(self) -> dict[Keys, list[str]]:
+        """The labels along each axis."""
+        return {("workload",): list(self.targets), **{axis.keys: axis.labels for axis in self.axes}}
 
     def choices_of(self, key: str) -> list[Choice]:
         return [step[key] for axis in self.axes if key in axis.keys for step in axis.steps] or [self._fixed[key]]
-
-    def _check_labels(self) -> None:
-        """Rows are told apart by their labels, so two files cannot have one name."""
-        cores = [(choice.label, choice.value.path) for choice in self.choices_of("core")]
-        instructions = [(d.name, d.document.path) for choice in self.choices_of("ext") for d in choice.value]
-        for key, files in (("core", cores), ("ext", instructions)):
-            first: dict[str, Path] = {}
-            for name, path in files:
-                if first.setdefault(name, path).read_bytes() != path.read_bytes():
-                    raise self._document.error(f"axes.{key}", f"{first[name]} and {path} are both '{name}'; rename one")
 
     def _check_parameters(self) -> None:
         for text, target in self.targets.items():

@@ -3,8 +3,8 @@
 import functools
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,15 @@ from isalab._cores.keys import TOOLCHAIN
 from isalab._engine import Stop
 from isalab._ext.encoding import Extensions
 from isalab._peers import backends
-from isalab._study import tasks
-from isalab._study.results import BACKEND, SEED, WORKLOAD
+from isalab._run.target import curve_files
+from isalab._study import controls, tasks
+from isalab._study.results import SEED, WORKLOAD
 from isalab._study.store import Store
 from isalab._study.study import Point, Study, is_parameter
 from isalab._study.tasks import Built, Description, Failure, Measured, Method, Recipe, Run
 from isalab._study.workers import Threads
 from isalab._workloads.catalogue import Workload
+from isalab._workloads.project import Project
 
 # More cores than this in one run would leave each too little of the memo.
 _MAX_CORES_IN_A_RUN = 128
@@ -44,13 +46,16 @@ class _Group:
     points: Sequence[Point]
 
 
-def _software(point: Point, seed: bool = True) -> tuple[str, ...]:
-    keys = (
-        key
-        for key in point.choices
-        if key in ("core", "ext", BACKEND) or key.startswith(TOOLCHAIN) or (is_parameter(key) and (seed or key != SEED))
-    )
-    return point.workload, *map(point.label, keys)
+def _identity(point: Point, counts: Callable[[str], bool]) -> Hashable:
+    """Of its choices for the keys that count."""
+    return tuple((key, choice.identity) for key, choice in point.choices.items() if counts(key))
+
+
+def _software(point: Point, seed: bool = True) -> Hashable:
+    def decides(key: str) -> bool:
+        return key in ("core", "ext") or key.startswith(TOOLCHAIN) or (is_parameter(key) and (seed or key != SEED))
+
+    return point.workload, point.backend, _identity(point, decides)
 
 
 class Sweep:
@@ -67,9 +72,11 @@ class Sweep:
         """Distinct cores that were timed, and points that the store had."""
         self._fresh: dict[str, Measured | Failure] = {}
         self._waiting: dict[str, list[Point]] = {}
-        self._extensions: dict[tuple[str, str], Extensions] = {}
+        self._extensions: dict[Hashable, Extensions] = {}
         self._timings: dict[object, tuple[str, str] | Failure] = {}
-        self._unbuilt = deque(self._look_up(self._groups()))
+        self._controls: dict[Point, Sequence[Point]] = {}
+        """Each has no row, and is there for the answers of these points."""
+        self._unbuilt = deque(self._look_up(self._groups(self.points + self._add_controls())))
 
     def _recipe(self, point: Point) -> Recipe:
         target = self.study.targets[point.workload]
@@ -82,14 +89,25 @@ class Sweep:
         core, definitions = point.choices["core"].value, point.choices["ext"].value
         core = core.for_building({**self.study.settings, **point.settings})
         core = peer.unswept(core) if (peer := backends.named(point.backend)) else core
-        paths = tasks.curve_files(target)
+        paths = curve_files(target)
         self.curves |= {path: read_bytes(path, MAX_FILE_BYTES) for path in paths.values() if path not in self.curves}
         files = {name: self.curves[path] for name, path in paths.items()}
         return Recipe(point.workload, target, core, definitions, self._method, files, point.backend)
 
-    def _groups(self) -> list[_Group]:
-        members: dict[tuple[str, ...], list[Point]] = {}
-        for point in self.points:
+    def _add_controls(self) -> list[Point]:
+        """One that the study has anyway costs nothing more, since it comes to the same key."""
+        own = [point for point in self.points if isinstance(self.study.targets[point.workload], Project)]
+        for group in self._groups(own):
+            sound = (p for p in group.points if not isinstance(self._timing(p, self._extensions_of(p)), Failure))
+            if (point := next(sound, None)) and (
+                control := controls.control_of(point, group.recipe.target, self.study)
+            ):
+                self._controls[control] = group.points
+        return list(self._controls)
+
+    def _groups(self, wanted: Sequence[Point]) -> list[_Group]:
+        members: dict[Hashable, list[Point]] = {}
+        for point in wanted:
             takes_seed = isinstance(self.study.targets[point.workload], Workload)
             members.setdefault(_software(point, takes_seed), []).append(point)
         groups = []
@@ -102,13 +120,13 @@ class Sweep:
         return [group for group in groups if group.points[0] not in self.outcomes]
 
     def _extensions_of(self, point: Point) -> Extensions:
-        key = point.label("core"), point.label("ext")
+        key = point.choices["core"].content, point.choices["ext"].content
         if key not in self._extensions:
             self._extensions[key] = Extensions.of(point.choices["ext"].value, point.choices["core"].value.architecture)
         return self._extensions[key]
 
     def _timing(self, point: Point, extensions: Extensions) -> tuple[str, str] | Failure:
-        hardware = tuple(choice.label for key, choice in point.choices.items() if not is_parameter(key))
+        hardware = _identity(point, lambda key: not is_parameter(key))
         key = hardware, tuple(extensions.encodings[i.name].bytes for i in extensions.instructions)
         if key not in self._timings:
             try:
@@ -146,14 +164,14 @@ class Sweep:
                 self._settle(point, self._fresh[key])
             elif entry := stored.get(key):
                 self._settle(point, Failure(**entry) if "reason" in entry else Measured(**entry))
-                self.stored += 1
+                self.stored += point not in self._controls
             else:
                 missing.setdefault(key, []).append(point)
         return missing
 
     def _settle(self, point: Point, outcome: Measured | Failure) -> None:
         if isinstance(outcome, Failure):
-            outcome = Failure(outcome.status, f"{point.workload}: {outcome.reason}")
+            outcome = replace(outcome, reason=f"{point.workload}: {outcome.reason}")
         self.outcomes[point] = outcome
 
     def _keep(self, entries: dict[str, Any]) -> None:
@@ -175,7 +193,7 @@ class Sweep:
     def run(self, workers: Threads, progress: Callable[[int, int], None]) -> None:
         """`progress` hears how many of how many points are done."""
         while self._unbuilt or workers.busy:
-            progress(len(self.outcomes), len(self.points))
+            progress(len(self.outcomes) - sum(c in self.outcomes for c in self._controls), len(self.points))
             # Building only just ahead of the simulations keeps few programs in memory.
             while workers.has_room and self._unbuilt:
                 group = self._unbuilt.popleft()
@@ -183,6 +201,10 @@ class Sweep:
                     group.recipe.build, functools.partial(self._built, workers, group), group.recipe.is_local
                 )
             workers.wait()
+        for control, points in self._controls.items():
+            answer = self.outcomes.pop(control)
+            self.descriptions.pop(control, None)
+            self.outcomes |= {point: controls.judged(point, self.outcomes[point], answer) for point in points}
         progress(len(self.outcomes), len(self.points))
 
     def _built(self, workers: Threads, group: _Group, built: Built | Failure) -> None:
@@ -210,7 +232,7 @@ class Sweep:
         for key, outcome in found.items():
             # Another target may come to the same program, so what is shared must not name this one.
             if isinstance(outcome, Failure):
-                found[key] = Failure(outcome.status, outcome.reason.removeprefix(f"{label}: "))
+                found[key] = replace(outcome, reason=outcome.reason.removeprefix(f"{label}: "))
             for point in self._waiting.pop(key):
                 self._settle(point, found[key])
         self._keep(found)

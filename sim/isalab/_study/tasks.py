@@ -11,11 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from isalab._base import cache
 from isalab._base.errors import IsalabError, LackingError, RunError, SetupError, UnsuitableError
-from isalab._base.library import is_path
 from isalab._build.compilers import compiler
 from isalab._build.programs import own_digest
 from isalab._cores import resolve
@@ -25,7 +24,7 @@ from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
 from isalab._peers import backends
 from isalab._run.simulate import Executable, Options
-from isalab._run.target import Program, Target, prepare
+from isalab._run.target import ABORTED, Program, Result, Target, prepare
 from isalab._workloads.catalogue import Value, Workload
 from isalab._workloads.instance import Instance
 from isalab._workloads.project import Project
@@ -47,6 +46,7 @@ class Method:
 class Failure:
     status: Literal["skipped", "failed"]
     reason: str
+    exit_code: int | None = None
 
     @staticmethod
     def of(error: BaseException) -> "Failure":
@@ -79,12 +79,21 @@ class Measured:
     footprint: dict[str, int] | None
     verified: bool | None
     warnings: list[str]
+    exit_code: int
+    output: str
+    """The hash of all that it printed."""
+    output_differs: bool = False
+    """From its control's. This is no fact of one run, so the store never has it set."""
 
-
-def curve_files(target: Target) -> dict[str, Path]:
-    """By the parameter that names each."""
-    pinned = target.pinned if isinstance(target, Workload) else {}
-    return {name: Path(str(pinned[name])) for name in ("curve", "field") if is_path(str(pinned.get(name, "")))}
+    @staticmethod
+    def of(result: Result) -> "Measured | Failure":
+        run = result.measurement
+        if run.aborted:
+            last_words = (run.stderr or run.stdout).strip().rpartition("\n")[2]
+            return Failure("failed", ABORTED + f"; it printed {last_words!r:.200}" * bool(last_words), run.exit_code)
+        counts = run.cycles, run.instructions, run.cycles_by_cause, run.regions, run.footprint
+        output = cache.digest(run.stdout, run.stderr)[:32]
+        return Measured(*counts, None if result.outputs is None else True, result.warnings, run.exit_code, output)
 
 
 @dataclass(frozen=True)
@@ -96,7 +105,7 @@ class Recipe:
     definitions: Sequence[Definition]
     method: Method
     files: Mapping[str, bytes]
-    """What its `curve_files` hold."""
+    """What its curve files hold."""
     backend: str = backends.NATIVE
 
     @property
@@ -119,14 +128,13 @@ class Recipe:
             sorted({**self.target.pinned, **self.files}.items()),
             sorted(self.target.inputs.items()),
         )
-        core = sorted((key, setting.value) for key, setting in self.core.settings.items())
         definitions = [(definition.name, definition.document.text) for definition in self.definitions]
         return cache.digest(
             "program",
             own_digest(),
             compiler(self.core.architecture).version,
             workload,
-            core,
+            self.core.content,
             definitions,
             self.method.max_instructions,
         )
@@ -207,7 +215,7 @@ class Run:
                 return [failure] * len(self.variations)
         return [Run(self.built, [variation]).simulate(stop)[0] for variation in self.variations]
 
-    def _measure(self, stop: Stop) -> list[Any]:
+    def _measure(self, stop: Stop) -> list[Measured | Failure]:
         recipe, program = self.built.recipe, self.built.program()
         functions = {symbol["name"] for symbol in program.executable.symbols if symbol["code"]}
         options = recipe.method.options(stop, [name for name in recipe.method.regions if name in functions])
@@ -217,16 +225,4 @@ class Run:
                 results = peer.measure(program, target, recipe.core, cores, options)
         else:
             results = program.measure(cores, options)
-        return [
-            Measured(
-                m.cycles,
-                m.instructions,
-                m.cycles_by_cause,
-                m.regions,
-                m.footprint,
-                None if result.outputs is None else True,
-                result.warnings,
-            )
-            for result in results
-            for m in [result.measurement]
-        ]
+        return [Measured.of(result) for result in results]
