@@ -16,6 +16,10 @@ extern unsigned top[], data0[], data1[], image[], fast0[], fast1[], fast_image[]
 volatile int first = 30, zero;
 __attribute__((section(".fast"))) volatile int second = 7;
 __attribute__((section(".ramfunc"), noinline, long_call)) int third(void) { return 5; }
+#ifdef FROM_THE_HEAP
+int from_the_heap(void);
+#define third from_the_heap
+#endif
 static void copy(volatile unsigned *to, unsigned *end, const volatile unsigned *from) {
     while (to < end) *to++ = *from++;
 }
@@ -112,6 +116,17 @@ def test_initial_data_is_right(cli, tmp_path, head, memories):
 @pytest.mark.parametrize("head", list(HEADS)[:4])
 def test_it_needs_no_symbols(cli, tmp_path, head):
     elf = link(tmp_path, HEADS[head] | MEMORIES["RAM below the flash"], "-s")
+    assert json.loads(cli("run", elf, "--core", "cortex-m0plus", "--json").out)["exit_code"] == 42
+
+
+@pytest.mark.parametrize("memories", [{"bank": 0x2001_0000, "top": 0x2002_0000}, *MEMORIES.values()])
+def test_a_heap_grows_behind_the_data(cli, tmp_path, memories):
+    (tmp_path / "heap.c").write_text("""
+        extern char bss1[];
+        void *_sbrk(int bytes) { return bss1 + bytes; }
+        int from_the_heap(void) { return *(volatile char *)_sbrk(20000) = 5; }
+    """)
+    elf = link(tmp_path, memories, "heap.c", "-DFROM_THE_HEAP")
     assert json.loads(cli("run", elf, "--core", "cortex-m0plus", "--json").out)["exit_code"] == 42
 
 

@@ -63,9 +63,7 @@ FORMS = {
     "decimal commas": lambda lines: saved(shown(lines, ",", ""), ";"),
     "German": lambda lines: saved(shown(lines, ",", "."), ";"),
     "French, with commas between": lambda lines: saved(shown(lines, ",", "\u202f")),
-    "headings in capitals": lambda lines: saved(
-        [[n if "." in n or "mhz" in n else n.title() for n in lines[0]], *lines[1:]]
-    ),
+    "headings as words": lambda lines: saved([[re.sub("[._]", " ", name).title() for name in lines[0]], *lines[1:]]),
     "an index and remarks": lambda lines: saved(
         [str(at or ""), *line[:2], f"remark {at}", *line[2:]] for at, line in enumerate(lines)
     ),
@@ -138,3 +136,15 @@ def test_a_damaged_results_file_is_refused_with_its_line(cli, tmp_path, old, new
     path.write_text(path.read_text().replace(old, new, 1))
     outcome = cli("sweep", "--redraw", "results.csv")
     assert (outcome.status, outcome.err.startswith(f"error: results.csv:{message}")) == (2, True), outcome.err
+
+
+@pytest.mark.parametrize("shown", ['"1,024"', "1024.00"])
+def test_a_parameter_that_was_formatted_as_a_number_is_still_the_studys(tmp_path, shown):
+    study = {"workloads": "int-add:style=kernel", "axes": {"workload.bits": [64, 1024]}}
+    study["tables"] = {"name": "t", "where": {"workload.bits": 1024}}
+    isalab.sweep(study, out=tmp_path, formats="md", progress=False)
+    (tmp_path / "saved.csv").write_text(
+        (tmp_path / "results.csv").read_text().replace(",none,1024,", f",none,{shown},")
+    )
+    isalab.redraw(tmp_path / "saved.csv", study=study, out=tmp_path / "again", formats="md")
+    assert tables(tmp_path / "again") == tables(tmp_path)

@@ -42,6 +42,11 @@ int main(void) {
     return (sum + x + y + three + second.words[2] + strlen((char *)bytes)) & 0x7f;
 }
 """
+FLASH_COPY = """
+const __flash struct s { char a[%d]; } t[2] = {[1] = {{3, 42}}};
+struct s c; volatile char one = 1, v;
+void copy(void) { c = t[one]; }
+"""
 NEWLIB = "arm-none-eabi-gcc --specs=rdimon.specs"
 
 
@@ -98,13 +103,22 @@ def test_a_gcc_for_linux_says_where_its_libgcc_is_of_no_use(tmp_path, core, warn
 
 
 @ARM_GCC
-def test_gcc_does_not_make_a_programs_own_memset_call_itself(cli, tmp_path):
-    (tmp_path / "main.c").write_text("""
-        void *memset(void *to, int value, unsigned count) { for (char *p = to; count--;) *p++ = value; return to; }
-        char bytes[99]; volatile int count = 99;
-        int main(void) { memset(bytes, 42, count); return bytes[count - 1]; }
+def test_gcc_takes_no_function_of_the_programs_for_its_own_and_keeps_the_others(cli, tmp_path):
+    (tmp_path / "own.c").write_text("""
+        void *(memset)(void *to, int value, unsigned count) { for (char *p = to; count--;) *p++ = value; return to; }
+        void *malloc(unsigned count) { static char heap[99]; return count <= sizeof heap ? heap : 0; }
+        void *calloc(unsigned count, unsigned size) { return memset(malloc(count * size), 0, count * size); }
+        int printed;
+        int printf(const char *format, ...) { return printed = *format; }
     """)
-    assert run(cli, "main.c", "--core", "cortex-m4", *GCC)["exit_code"] == 42
+    (tmp_path / "main.c").write_text("""
+        #include <string.h>
+        void *calloc(unsigned, unsigned); int printf(const char *, ...); extern int printed; volatile int count = 99;
+        int main(void) { int zero; printf("*\\n"); memcpy(&zero, calloc(count, 1), 4); return printed + zero; }
+    """)
+    (tmp_path / "own.toml").write_text('sources = ["main.c", "own.c"]\nexit_code = 42')
+    profile = cli("profile", "own.toml", "--core", "cortex-m4", *GCC, "--max-instructions", 9999)
+    assert (profile.status, "memset" in profile.out, "memcpy" in profile.out) == (0, True, False)
 
 
 @AVR_GCC
@@ -124,8 +138,10 @@ def test_gccs_code_for_avr_can_be_profiled_by_line(cli, tmp_path):
         "const char a[] PROGMEM = {42}; const char *const t[] PROGMEM = {0, a};\n"
         "int main(void) { return pgm_read_byte(pgm_read_word(t + one)); }",
         "const __flash char t[] = {1, 42}; int main(void) { return t[one]; }",
+        FLASH_COPY.replace("one = 1, ", "") % 2 + "int main(void) { copy(); return c.a[one]; }",
+        '__attribute__((section(".own"))) char t[] = {1, 42}; int main(void) { return t[one]; }',
     ],
-    ids=["table", "text", "pointers", "__flash"],
+    ids=["table", "text", "pointers", "__flash", "a short copy", "a variable's own section"],
 )
 def test_data_in_avrs_flash_is_read_from_there(cli, tmp_path, compiler, code):
     (tmp_path / "main.c").write_text(f"#include <avr/pgmspace.h>\nvolatile char one = 1;\n{code}")
@@ -140,12 +156,13 @@ def test_data_in_avrs_flash_is_read_from_there(cli, tmp_path, compiler, code):
         ("atmega128", "clang", "char v __attribute__((address(0x200)));", "ignores `address`"),
         ("xscale", "clang", 'struct __attribute__((scalar_storage_order("big-endian"))) { int a; } s; int v;', "byte"),
         ("xscale", "clang", "#pragma scalar_storage_order big-endian\nint v;", "ignores `scalar_storage_order`"),
+        ("atmega128", "clang", FLASH_COPY % 32, "in __flash from RAM instead"),
         ("atmega128", "clang", "const __flash1 char v = 42;", "__flash1 to __flash5 need a linker script"),
         *(
             pytest.param("atmega128", compiler, code, message, marks=[AVR_GCC] * (compiler == "gcc"))
             for compiler in ("clang", "gcc")
             for code, message in [
-                ('char v __attribute__((section(".mine"))) = 42;', "a section of its own"),
+                ('const char v __attribute__((section(".mine"))) = 42;', "a section of its own"),
                 ('char v __attribute__((section(".eeprom"))) = 42;', "EEMEM"),
                 ('char v; __attribute__((section(".init3"), used)) void early(void) { v = 42; }', ".initN"),
             ]

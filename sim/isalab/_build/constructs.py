@@ -15,8 +15,9 @@ _IGNORED_BY_CLANG = {
 _LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""")
 _ATTRIBUTES = re.compile(r"__attribute(?:__)?\s*\(\s*\(((?:[^()]|\((?:[^()]|\([^;]*?\))*\))*+)\)|\[\[([^\]]*)\]\]")
 _PRAGMA = re.compile(r"^\s*#\s*pragma\s+(scalar_storage_order)\s+big", re.MULTILINE)
-# GCC replaces a loop by a call of one of these, even within that function itself.
-_OWN_STRING_FUNCTION = re.compile(r"\b(?:memcpy|memmove|memset|strlen)\s*\([^(){};]*\)\s*\{")
+_DEFINED = re.compile(r"\.(?:globa?l|weak)\s+(\w+)")
+_MADE_OF_LOOPS = {"memcpy", "memmove", "memset", "strlen"}
+_COPY_FROM_FLASH = re.compile(r"call .*@llvm\.mem(?:cpy|move)\.p0\.p[1-9]")
 
 
 def macros(architecture: Architecture) -> list[str]:
@@ -28,11 +29,22 @@ def _attributes(code: str) -> list[str]:
     return [name.strip("_") for text in lists for name in re.findall(r"(?:^|,)\s*(\w+)", text)]
 
 
-def flags(architecture: Architecture, preprocessed: str, what: str) -> list[str]:
-    """What a user's file needs in order to be compiled right. It raises if nothing would do."""
+def check_attributes(preprocessed: str, what: str) -> None:
+    """Under clang."""
     code = _LITERAL.sub("", preprocessed)
-    if architecture.compiler == "gcc":
-        return ["-fno-builtin", "-fno-tree-loop-distribute-patterns"] * bool(_OWN_STRING_FUNCTION.search(code))
     for name in (name for name in (*_attributes(code), *_PRAGMA.findall(code)) if name in _IGNORED_BY_CLANG):
         raise CompileError(f"{what}: clang ignores `{name}`: {_IGNORED_BY_CLANG[name]}; toolchain.compiler=gcc has it")
-    return []
+
+
+def check_copies(ir: str, compiled: bytes, what: str) -> None:
+    """Clang copies a long value out of another address space with `memcpy`, which reads RAM."""
+    if _COPY_FROM_FLASH.search(ir) and re.search(rb"mem(?:cpy|move)\0", compiled):
+        advice = "read its members one by one, or set toolchain.compiler=gcc"
+        raise CompileError(f"{what}: clang would copy a structure or an array in __flash from RAM instead; {advice}")
+
+
+def sparing_flags(assembly: str) -> list[str]:
+    """For GCC, which would take a program's own `printf` for the library's, and make its own `memset` call itself."""
+    defined = sorted({*_DEFINED.findall(assembly)})
+    loops = ["-fno-tree-loop-distribute-patterns"] * bool(_MADE_OF_LOOPS.intersection(defined))
+    return [*loops, *(f"-fno-builtin-{name}" for name in defined)]

@@ -54,6 +54,9 @@ class _Unit:
     def preprocessed(self) -> str:
         return self._run("-E")[0]
 
+    def assembly(self, *more: str) -> str:
+        return self._run(*more, "-S", "-o", "-")[0] if self.is_c else self.preprocessed()
+
     def compile(self, preprocessed: str, to: Path, more: Sequence[str] = ()) -> tuple[bytes, str]:
         """The object, and any warnings."""
         architecture = self.extensions.architecture
@@ -97,13 +100,19 @@ def compile_project(
     with _scratch({name: text.encode() for name, text in headers.items()}) as folder:
         flags = [*compilers.compiler(architecture).user_flags, *constructs.macros(architecture)]
         flags += [*_line_flags(architecture, folder, home) * lines, "-I", str(folder), *project.flags]
+        units = {}
         for index, path in enumerate(project.sources):
             language = "c" if path.suffix.lower() == ".c" else "assembler-with-cpp"
             source = os.path.relpath(path.parent.resolve() / path.name, home.resolve())
-            unit = _Unit(source, home, str(path), extensions, [*flags, "-x", language])
-            text = unit.preprocessed() if unit.is_c else ""
-            needed = constructs.flags(architecture, text, str(path))
-            objects[f"{index}-{path.stem}"], said = unit.compile(text, folder / "unit.o", needed)
+            units[f"{index}-{path.stem}"] = _Unit(source, home, str(path), extensions, [*flags, "-x", language])
+        is_gcc = architecture.compiler == "gcc"
+        sparing = constructs.sparing_flags("\n".join(unit.assembly() for unit in units.values() if is_gcc))
+        for name, unit in units.items():
+            text = unit.preprocessed() if unit.is_c and not is_gcc else ""
+            constructs.check_attributes(text, unit.what)
+            objects[name], said = unit.compile(text, folder / "unit.o", sparing)
+            if "address_space" in text:
+                constructs.check_copies(unit.assembly("-emit-llvm"), objects[name], unit.what)
             warnings.append(said)
     return objects, "\n".join(filter(None, warnings))
 

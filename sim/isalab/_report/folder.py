@@ -156,7 +156,9 @@ class Folder:
 
     def redraw(self, path: Path) -> Layout:
         """From a `results.csv`."""
-        results = read_results(path)
+        study = self.study
+        labels = {key: [choice.label for choice in study.choices_of(key)] for key in study.keys} if study else {}
+        results = read_results(path, labels)
         # The manifest beside it shows whether its rows stand as they were written.
         if Ledger(path.parent, self._warn, MANIFEST).facts.get("results") != sha256(results.as_csv()):
             steps = self.study.steps if self.study else {}

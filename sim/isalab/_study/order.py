@@ -34,15 +34,15 @@ def restored(results: Results, study: Mapping[Keys, Sequence[str]], warn: Callab
         return replace(results, rows=sorted(results.rows, key=lambda row: row[POINT]))
     axes: list[Keys] = [("workload",), *results.axes, *[(SEED,)] * (SEED in results.keys)]
     seen = results.steps_in_order(axes)
-    ranks, doubts = {}, []
+    ranks, guesses, is_sorted = {}, [], False
     for axis in axes:
         steps = study.get(axis, ())
         if not {*steps} >= {*results.steps_met(axis)}:
             steps = _guessed(results, axis, seen[axis] if all(seen.values()) else None)
-            if len(steps) > 1 and (steps != seen[axis] or not all(seen.values())):
-                doubts.append(f"{','.join(axis)}={steps[0]}")
+            guesses += [f"{','.join(axis)}={steps[0]}"] * (len(steps) > 1)
+            is_sorted |= len(steps) > 1 and (steps != seen[axis] or not all(seen.values()))
         ranks[axis] = {step: rank for rank, step in enumerate(steps)}
-    if doubts:
+    if is_sorted:
         cause = f"its rows seem to be sorted, and it has no column '{POINT}' to give the study's order"
-        warn(f"{cause}; these were taken as the first values: {', '.join(doubts)}. Name the study to use its order")
+        warn(f"{cause}; these were taken as the first values: {', '.join(guesses)}. Name the study to use its order")
     return replace(results, rows=sorted(results.rows, key=lambda row: [ranks[a][step_of(row, a)] for a in axes]))

@@ -2,10 +2,11 @@
 
 import contextlib
 import csv
+import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,23 +47,29 @@ def _blaming(path: Path, line: Callable[[], int]) -> Iterator[None]:
         raise InputError(f"{path}:{line()}: {error}") from None
 
 
-def read_results(path: Path) -> Results:
-    """With its columns in their usual order, and its rows in the file's."""
+def read_results(path: Path, labels: Mapping[str, Collection[str]] | None = None) -> Results:
+    """With its columns in their usual order, and its rows in the file's. `labels` are its study's, for each key."""
     lines, texts = spreadsheet.Lines(read_text(path, _MAX_BYTES), _KNOWN), dict[int, dict[str, str]]()
     with _blaming(path, lambda: lines.number):
         names = _header(next(iter(lines), []))
         for cells in lines:
             if len(cells) < len(names) or any(cells[len(names) :]):
                 raise ValueError(f"has {len(cells)} cells, and the header has {len(names)}")
+            names = names if texts else _with_keys_named(names, cells)
             texts[lines.number] = {name: cell.strip(" ") for name, cell in zip(names, cells, strict=False) if name}
     if not texts:
         raise InputError(f"{path}: has no rows")
     columns, mark = _in_usual_order([*texts.values()]), _decimal_mark(texts.values(), lines.separator)
     keys, rows, numbers = columns[: columns.index("cycles")], dict[Keys, Row](), list(texts)
+    fixed = assignments(texts[numbers[0]].get("baseline", ""))
+    known = {
+        key: {*(labels or {}).get(key, ()), *[fixed.get(key, "")] * (key in fixed)} for key in keys[len(_FIRST_KEYS) :]
+    }
+    label = functools.cache(lambda key, cell: _label(key, cell, known[key], mark))
     with _blaming(path, lambda: numbers[len(rows)]):
         for text in map(texts.pop, numbers):
             row = {column: _parse(column, text[column], mark) for column in columns}
-            row |= {key: _label(key, row[key], row.get("baseline", ""), mark) for key in keys[len(_FIRST_KEYS) :]}
+            row |= {key: label(key, row[key]) for key in known}
             if (point := tuple(row[key] for key in keys)) in rows:
                 raise ValueError("has the same point as an earlier line")
             _check(row, next(iter(rows.values()), row))
@@ -82,6 +89,22 @@ def _header(cells: list[str]) -> list[str]:
     for name in (name for name, count in Counter(names).items() if name and count > 1):
         raise ValueError(f"has the column '{name}' twice")
     return names
+
+
+def _with_keys_named(names: list[str], first: Sequence[str]) -> list[str]:
+    """Keys and causes as isalab spells them, whatever their letter case and punctuation have become."""
+
+    def loose(name: str) -> str:
+        return re.sub(r"[\W_]", "", name).lower()
+
+    listed = first[names.index("axes")].replace(",", " ").split() if "axes" in names else []
+    own = {loose(key): key for key in (*listed, SEED) if key not in names}
+
+    def spelt(name: str) -> str:
+        cause = re.fullmatch(r"cycles[._ ](\w[\w ]*)", name, re.IGNORECASE)
+        return CAUSE + spreadsheet.plain(cause[1]) if cause else own.get(loose(name), name)
+
+    return _header([*map(spelt, names)])
 
 
 def _in_usual_order(rows: Sequence[Mapping[str, str]]) -> list[str]:
@@ -127,17 +150,19 @@ def _parse(column: str, cell: str, mark: str) -> Any:
     return int(spelt.partition(".")[0]) if kind is int else float(spelt)
 
 
-def _label(key: str, cell: str, baseline: str, mark: str) -> str:
+def _label(key: str, cell: str, known: Collection[str], mark: str) -> str:
     """As the study had it, before a spreadsheet took it for a number or a truth value."""
-    fixed = assignments(baseline).get(key)
-    if cell == fixed:
+    if cell in known:
         return cell
     if cell in ("TRUE", "FALSE"):
         return cell.lower()
-    if key.startswith(WORKLOAD) or not (spelt := spreadsheet.number(cell, mark)):
+    if not (spelt := spreadsheet.number(cell, mark)):
         return cell
-    is_fixed = fixed and spreadsheet.number(fixed, ".") and float(fixed) == float(spelt)
-    return fixed if fixed and is_fixed else spelt
+    same = (
+        label for label in sorted(known) if spreadsheet.number(label, ".") == label and float(label) == float(spelt)
+    )
+    # A macro's value is any text, so `1.00` may be meant as it stands.
+    return next(same, spelt if key.startswith(WORKLOAD) else re.sub(r"\.0+$" * (key != "clock_mhz"), "", spelt))
 
 
 def _check(row: Row, first: Row) -> None:

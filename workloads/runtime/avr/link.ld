@@ -11,9 +11,12 @@ SECTIONS {
         *(.text .text.*)
         *(.progmemx.*)
     }
+    .constructors : { KEEP(*(.preinit_array* .init_array* .fini_array* .ctors* .dtors* .init[0-9] .fini[0-9])) }
     .data 0x800000 + __ram_start : AT(SIZEOF(.text)) {
         __data_start = .;
         *(.data .data.* .rodata .rodata.*)
+        /* Variables in sections of the program's own: any but .bss, COMMON, .noinit and .eeprom. */
+        INPUT_SECTION_FLAGS(SHF_ALLOC & SHF_WRITE) *.o(.[!ben]* .b[!s]* .e[!e]* .n[!o]* [!.C]*)
         __data_end = .;
     }
     __data_load = LOADADDR(.data);
@@ -23,12 +26,11 @@ SECTIONS {
         __bss_end = .;
         *(.noinit .noinit.*)
     }
-    .constructors : { KEEP(*(.preinit_array* .init_array* .fini_array* .ctors* .dtors* .init[0-9] .fini[0-9])) }
     .far : { *(.progmem[1-5].*) }
-    /* What is left has a section of the program's own, which the start-up code would not copy to RAM. */
+    /* Nothing tells whether a constant in such a section is read from the flash or from RAM. */
     .own : { INPUT_SECTION_FLAGS(SHF_ALLOC & !SHF_EXECINSTR) *.o(*) }
     /DISCARD/ : { *(.comment) }
 }
 ASSERT(SIZEOF(.constructors) == 0, "constructors, destructors, .initN and .finiN are not run; call them from main")
 ASSERT(SIZEOF(.far) == 0, "__flash1 to __flash5 need a linker script of your own; link an ELF file")
-ASSERT(SIZEOF(.own) == 0, "data in a section of its own, or in EEMEM, would not be initialised; link an ELF file")
+ASSERT(SIZEOF(.own) == 0, "a constant in a section of its own, or data in EEMEM, would not be initialised; link an ELF file")

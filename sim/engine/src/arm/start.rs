@@ -61,7 +61,10 @@ impl Start {
         (host.heap, host.stack) = (bottom..bottom, bottom..top);
         let mut memory = Memory::new(&segments)?;
         memory.allow(bottom..top);
-        elsewhere.iter().filter(|_| has_heap).for_each(|data| memory.allow(behind(data.end)));
+        if has_heap {
+            below.iter().for_each(|data| memory.allow(data.end..top));
+            elsewhere.iter().for_each(|data| memory.allow(behind(data.end)));
+        }
         Ok(Start { memory, host, stack_pointer: top })
     }
 }
