@@ -14,7 +14,7 @@ WITH_VENV := PATH="$(VENV)/bin:$$PATH:$(VENV)/fallback"
 # The engine then tells libFuzzer which branches an input took.
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table trace-compares)
 
-.PHONY: help demo test test-long lint format results check-results check-install fuzz validate benchmark clean prerequisites
+.PHONY: help demo test test-long lint format boundary results check-results check-install fuzz validate benchmark clean prerequisites
 
 help: ## List the tasks
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
@@ -41,14 +41,17 @@ format: .venv/tools ## Format all code
 	.venv/bin/ruff format .
 	$(CARGO) fmt $(ENGINE)
 
-results: .venv/engine .venv/tools ## Regenerate results/ and the README's claims
+boundary: .venv/engine .venv/tools ## Write Python's side of the engine's types
+	.venv/bin/python scripts/write_boundary.py
+
+results: .venv/engine .venv/tools ## Regenerate results/, and the figures in the README and docs/
 	rm -rf results/demo results/avr results/sparc
 	.venv/bin/isalab sweep demo --out results/demo --formats md,png
 	.venv/bin/isalab sweep avr --out results/avr --formats md,png
 	.venv/bin/isalab sweep sparc --out results/sparc --formats md,png
 	.venv/bin/python scripts/regenerate_plots.py
 
-check-results: .venv/engine ## Measure the papers again, and fail if results/ or the README is out of date
+check-results: .venv/engine ## Measure again, and fail if a paper or a figure in the docs is out of date
 	.venv/bin/python scripts/regenerate_plots.py --check
 
 check-install: .venv/base ## Install FROM=wheel, sdist or git outside the checkout; run the demo with pinned and oldest packages

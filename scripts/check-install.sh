@@ -56,6 +56,12 @@ PYTHON
 }
 demo pinned
 
+# The paper that docs/papers.md shows, from the blocks that name a file.
+mkdir -p mine/studies
+awk '/^```/ { file = $2; next } file { print > ("mine/" file) }' "$checkout/docs/papers.md"
+PATH="$home/env/bin" ISALAB_CACHE="$home/cache-pinned" isalab paper mine >/dev/null
+grep '^It gains' results/mine/README.md
+
 env/bin/python - "$checkout/pyproject.toml" >oldest.txt <<'PYTHON'
 import sys
 import tomllib

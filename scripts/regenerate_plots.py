@@ -1,4 +1,4 @@
-"""Brings the papers' folders in results/, the index there and the README's claims up to date.
+"""Brings the papers' folders in results/, the index there, and the figures of the README and docs/ up to date.
 
 With --check it changes nothing, and fails if any of them is out of date.
 """
@@ -13,9 +13,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import figures
+
 ROOT = Path(__file__).resolve().parent.parent
 README, RESULTS = Path("README.md"), Path("results")
-BLOCK = re.compile(r"(?<=<!-- claims: `make results` writes these -->\n).*?(?=<!-- end of claims -->)", re.DOTALL)
+MARK = re.compile(r"(<!--([\w-]+)-->).*?(<!--/-->)", re.DOTALL)
 LINES_OF_A_DIFFERENCE = 12
 
 Claims = dict[str, list[dict[str, str]]]
@@ -29,7 +31,8 @@ def count(rows: list[dict[str, str]], verdict: str) -> int:
 def headlines(claims: Claims) -> str:
     every = [row for rows in claims.values() for row in rows]
     lines = [
-        f"Of {len(every)} claims, {count(every, 'holds')} hold and {count(every, 'differs')} differ. The main ones:"
+        "",
+        f"Of {len(every)} claims, {count(every, 'holds')} hold and {count(every, 'differs')} differ. The main ones:",
     ]
     lines += ["", "| Paper | Claim | Theirs | Ours | |", "|---|---|---|---|---|"]
     for name, rows in claims.items():
@@ -54,17 +57,26 @@ def index(claims: Claims, files: dict[Path, bytes]) -> str:
     return "\n".join([*lines, "", studies, ""])
 
 
-def wanted_files(made: Path, root: Path) -> dict[Path, bytes]:
+def pages(root: Path) -> dict[Path, str]:
+    paths = (root / README, *sorted((root / "docs").glob("*.md")))
+    return {path.relative_to(root): path.read_text("utf-8") for path in paths}
+
+
+def filled(page: str, known: figures.Figures) -> str:
+    return MARK.sub(lambda mark: mark[1] + known[mark[2]] + mark[3] if mark[2] in known else mark[0], page)
+
+
+def wanted_files(made: Path, root: Path, measured: figures.Figures) -> dict[Path, bytes]:
     """From what `isalab paper` made, by their paths within the repository."""
     files = {RESULTS / path.relative_to(made): path.read_bytes() for path in sorted(made.rglob("*")) if path.is_file()}
     tables = {path.parent.name: data.decode() for path, data in files.items() if path.name == "claims.csv"}
     claims = {name: list(csv.DictReader(text.splitlines())) for name, text in tables.items()}
     # The paper with the most headlines goes first.
     claims = dict(sorted(claims.items(), key=lambda entry: -sum(row["headline"] == "true" for row in entry[1])))
-    readme, found = BLOCK.subn(lambda _: headlines(claims), (root / README).read_text("utf-8"))
-    if found != 1:
-        sys.exit(f"{README}: needs one pair of the comments that enclose its claims, and has {found}")
-    return files | {README: readme.encode(), RESULTS / README: index(claims, files).encode()}
+    files |= {
+        path: filled(text, measured | {"claims": headlines(claims)}).encode() for path, text in pages(root).items()
+    }
+    return files | {RESULTS / README: index(claims, files).encode()}
 
 
 def left_over(files: dict[Path, bytes], root: Path) -> list[Path]:
@@ -97,10 +109,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="only compare")
     is_check = parser.parse_args().check
+    measured, marked = figures.measured(), {mark[2] for text in pages(ROOT).values() for mark in MARK.finditer(text)}
+    if unmatched := marked ^ {"claims", *measured}:
+        sys.exit(f"only scripts/figures.py or only the docs have these figures: {', '.join(sorted(unmatched))}")
     with tempfile.TemporaryDirectory(prefix="isalab-") as made:
         if status := subprocess.run([sys.executable, "-m", "isalab", "paper", "--out", made], check=False).returncode:
             sys.exit(status)
-        files = wanted_files(Path(made), ROOT)
+        files = wanted_files(Path(made), ROOT, measured)
     if not is_check:
         update(files, ROOT)
     elif found := list(differences(files, ROOT)):

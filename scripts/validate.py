@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -47,7 +48,15 @@ def studied(peer: str, model: str) -> pl.DataFrame:
     return rows.pivot("backend", index=keys, values="cycles").rename({"native": "ours", peer: "theirs"})
 
 
-def summary(title: str, points: pl.DataFrame) -> None:
+class Errors(NamedTuple):
+    points: int
+    mean: float
+    worst: float
+    speedup_mean: float
+    speedup_worst: float
+
+
+def summary(title: str, points: pl.DataFrame) -> dict[str, Errors]:
     """The error of a speedup is that of each wider point against its own at width 1."""
     same = [column for column in points.columns if column not in ("width", "ours", "theirs")]
     points = points.with_columns(ratio=pl.col("ours") / pl.col("theirs"))
@@ -56,19 +65,35 @@ def summary(title: str, points: pl.DataFrame) -> None:
         cycles=(pl.col("ratio") - 1).abs(),
         speedup=pl.when(pl.col("width") > 1).then((pl.col("narrow") / pl.col("ratio") - 1).abs()),
     )
-    for (model,), group in points.group_by("model", maintain_order=True):
-        errors = (f"{size:.1%}" for name in ("cycles", "speedup") for size in (group[name].mean(), group[name].max()))  # type: ignore[str-bytes-safe]
-        print(f"| {title}, {model} | {len(group)} | {' | '.join(errors)} |")
+    return {
+        f"{title}, {model}": Errors(
+            len(group), *(cast(float, e) for n in ("cycles", "speedup") for e in (group[n].mean(), group[n].max()))
+        )
+        for (model,), group in points.group_by("model", maintain_order=True)
+    }
+
+
+def errors() -> dict[str, Errors]:
+    found = summary("six programs in gem5", recorded())
+    for peer, (_, model) in PEERS.items():
+        found |= summary(f"ECC and RSA in {peer}", studied(peer, model))
+    return found
+
+
+def as_table(found: dict[str, Errors]) -> str:
+    lines = [
+        "| Against | Points | Cycles, mean | worst | Speedup from width, mean | worst |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    lines += [f"| {name} | {own.points} | {' | '.join(f'{e:.1%}' for e in own[1:])} |" for name, own in found.items()]
+    return "\n".join(lines)
 
 
 def main() -> None:
     for peer, (variable, _) in PEERS.items():
         if os.environ.get(variable):
             isalab.sweep(peer, out=ROOT / "results" / peer, formats=["md", "png"])
-    print("| Against | Points | Cycles, mean | worst | Speedup from width, mean | worst |\n|---|--:|--:|--:|--:|--:|")
-    summary("six programs in gem5", recorded())
-    for peer, (_, model) in PEERS.items():
-        summary(f"ECC and RSA in {peer}", studied(peer, model))
+    print(as_table(errors()))
 
 
 if __name__ == "__main__":

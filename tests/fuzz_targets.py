@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 import mutations
 from in_cpython import in_cpython, rows_for
 from isalab import _engine
@@ -111,11 +113,10 @@ class Guest:
 
     @functools.cached_property
     def for_engine(self):
-        """Its custom instructions, and its job with the memo and without."""
-        executable, whole = Executable("", self.elf, self.extensions), {"inputs": [], "outputs": [], "measured": None}
-        cores = [resolve.for_engine(self.core, self.extensions)]
-        jobs = [executable._job(cores, options, whole) for options in (LIMITED, STEPPED)]
-        return [json.dumps(part) for part in (self.extensions.for_engine(), *jobs)]
+        """Its platform, and its job with the memo and without."""
+        executable, cores = Executable("", self.elf, self.extensions), [resolve.for_engine(self.core, self.extensions)]
+        jobs = [executable.job(cores, options) for options in (LIMITED, STEPPED)]
+        return [msgspec.json.encode(part) for part in (self.extensions.for_engine(), *jobs)]
 
     def with_code(self, code):
         return self.elf[: self.hole] + code + self.elf[self.hole + len(code) :]
@@ -144,7 +145,7 @@ def elf(data):
     """The last byte picks the core."""
     guest = guests()[sum(data[-1:]) % len(guests())]
     executable = Executable("program", data[:-1], guest.extensions)
-    executable.frames([symbol["address"] for symbol in executable.symbols[:8]])
+    executable.frames([symbol.address for symbol in executable.symbols[:8]])
     executable.disassembly()
     _run(executable, guest.core)
 
@@ -152,8 +153,8 @@ def elf(data):
 def decoders(data):
     """The last byte picks the core, and the rest is machine code. It goes straight to the engine, for speed."""
     guest = guests()[sum(data[-1:]) % len(guests())]
-    program, (custom, *jobs) = _engine.Program(guest.with_code(data[:-1][:CODE_BYTES])), guest.for_engine
-    assert all(text for _, _, text in program.disassemble(guest.core.architecture.name, custom))
+    program, (platform, *jobs) = _engine.Program(guest.with_code(data[:-1][:CODE_BYTES])), guest.for_engine
+    assert all(text for _, _, text in program.disassemble(platform))
     try:
         memoised, stepped = (json.loads(program.simulate(job, LIMITED.stop))["timings"][0] for job in jobs)
     except _engine.GuestFault as fault:
@@ -261,7 +262,7 @@ TARGETS = {
     "semantics": Target(semantics, _semantics_seeds),
     "instruction": Target(instruction, lambda: _files(INSTRUCTIONS.folder)),
     "core": Target(core_file, lambda: _files(CORES.folder)),
-    "study": Target(study, lambda: [STUDY, *_files(STUDIES.folder, "demo.toml")]),
+    "study": Target(study, lambda: [STUDY, *_files(STUDIES.folder, "studies/demo.toml")]),
     "manifest": Target(manifest, lambda: [MANIFEST]),
     "gem5": Target(imported, lambda: _files(ROOT / "tests" / "gem5", "*-w2-mul3.ini")),
     "simplescalar": Target(imported, lambda: _files(ROOT / "tests" / "simplescalar", "*.cfg")),

@@ -14,7 +14,8 @@ from isalab._cli.main import app
 from isalab._codegen.kernels import operations
 from isalab._cores.keys import KEYS
 from isalab._workloads.catalogue import entries, parameters, spelt
-from isalab._workloads.domains import standard_curves
+from isalab._workloads.public_key import PublicKey
+from isalab._workloads.public_key.domains import standard_curves
 
 SMALL = "int-mul:bits=64,mul=schoolbook,style=kernel"
 SECRET = "modexp:bits=64,mul=cios,square=multiply,window=1,style=kernel"
@@ -71,7 +72,9 @@ def names():
     yield from (f"curve {name}" for name in standard_curves())
     yield from (f"kernel operation {name}({', '.join(own.parameters)})" for name, own in operations().items())
     yield from (f"workload {name}:{own}" for name, entry in entries().items() for own in entry.parameters)
-    yield from (f"parameter {name}={spelt(v)}" for name, own in parameters().items() for v in own.values_for())
+    yield from (
+        f"parameter {name}={spelt(v)}" for name, own in parameters(PublicKey()).items() for v in own.values_for()
+    )
 
 
 PARTS = {"commands": lambda: commands(typer.main.get_command(app)), "api": api, "json": json_fields, "names": names}

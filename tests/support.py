@@ -1,6 +1,7 @@
 """Short ways to build and run things."""
 
 import functools
+import re
 import shutil
 import tempfile
 from dataclasses import replace
@@ -86,3 +87,8 @@ def definition(folder, name, semantics="r = a + b", inputs=("a", "b"), outputs=(
         f'inputs = {list(inputs)}\noutputs = {list(outputs)}\nsemantics = """\n{semantics}\n"""\n{top}\n{timing}\n'
     )
     return path
+
+
+def named_blocks(page):
+    """The blocks of code in a page of docs/ that have a file's name after their language."""
+    return dict(re.findall(r"^```\w+ (\S+)\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.M | re.S))

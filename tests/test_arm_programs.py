@@ -1,7 +1,6 @@
 """Whole ARM programs: what they compute, how they end, and how they are stopped."""
 
 import csv
-import json
 import random
 import re
 import subprocess
@@ -9,9 +8,10 @@ import subprocess
 import pytest
 
 from isalab import _engine
+from isalab._base import engine
 from isalab._base.errors import RunError
 from support import PROGRAMS, assembled, build, compiled, measure, needs
-from test_arm_unicorn import random_word
+from test_arm_unicorn import ours, random_word
 
 EXPECTED = [row for row in csv.DictReader((PROGRAMS / "expected.csv").open()) if row["simulator"] == "qemu"]
 
@@ -32,16 +32,16 @@ def test_a_reference_program_gives_the_same_from_its_source(row):
 def test_disassembly_assembles_back_to_itself():
     generator, state = random.Random(1), {"registers": [0] * 15 + [0x8000], "cpsr": 16, "data_start": 0, "data": [0]}
     texts = []
-    for pattern, syntax, _ in _engine.arm_forms():
+    for pattern, syntax in ((row.pattern, row.syntax) for row in engine.facts("armv6").tables[0]):
         # Branch targets are absolute, and this assembler lacks the hint's general form.
         for word in (random_word(pattern, generator) for _ in range(20) if not re.search("target|hint|^$", syntax)):
             try:
-                _engine.arm_step("armv6", [word], json.dumps(state), bytes(state["data"]))
+                ours("armv6", [word], state)
             except _engine.GuestFault as fault:
                 if re.search("unpredictable|undefined|not simulated", str(fault)):
                     continue
             # An immediate has several encodings, and MSR has other names for its fields.
-            if not (text := _engine.arm_disassemble(word, 0x8000)).startswith((".inst", "msr")):
+            if not (text := _engine.disassemble("armv6", word, 0x8000)).startswith((".inst", "msr")):
                 texts.append(text)
     listing = assembled("\n".join(texts), on="arm").executable.listing()
     again = [line.split(maxsplit=2)[2] for line in listing.split("main:\n")[1].split("\n\n")[0].splitlines()]
@@ -80,7 +80,7 @@ def test_xscale_executes_every_armv5te_instruction():
 )
 def test_an_encoding_that_is_not_executed_stops_the_run_with_address_word_and_function(word, cause):
     program = assembled(f"b inner\ninner: nop\n.inst {word}")
-    address = next(symbol["address"] for symbol in program.executable.symbols if symbol["name"] == "inner") + 4
+    address = next(symbol.address for symbol in program.executable.symbols if symbol.name == "inner") + 4
     with pytest.raises(RunError) as stop:
         measure(program)
     assert cause in str(stop.value)

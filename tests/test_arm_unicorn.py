@@ -1,6 +1,5 @@
 """Every row of the ARM decoding table, filled with random fields, against Unicorn."""
 
-import json
 import random
 
 import pytest
@@ -8,6 +7,8 @@ import unicorn
 from unicorn import arm_const
 
 from isalab import _engine
+from isalab._base import engine
+from isalab._boundary import Snapshot
 
 CODE, DATA, PAGE = 0x8000, 0x20000, 4096
 CASES = 120
@@ -19,10 +20,10 @@ EDGES = [0, 1, 0x7FFF, 0x8000, 0xFFFF, 0x7FFF_FFFF, 0x8000_0000, 0x8000_8000, 0x
 # These leave user-mode ARM code, so they have tests of their own.
 NOT_COMPARED = ("svc", "bkpt", "bxj", "setend")
 FORMS = [
-    pytest.param(architecture, pattern, id=f"{architecture}-{pattern.replace(' ', '')}")
-    for pattern, syntax, needs_v6 in _engine.arm_forms()
+    pytest.param(architecture, row.pattern, id=f"{architecture}-{row.pattern.replace(' ', '')}")
     for architecture in MODELS
-    if syntax and not syntax.startswith(NOT_COMPARED) and (architecture == "armv6" or not needs_v6)
+    for row in engine.facts(architecture).tables[0]
+    if row.syntax and not row.syntax.startswith(NOT_COMPARED)
 ]
 
 
@@ -48,8 +49,9 @@ def random_state(architecture, generator, data):
 
 
 def ours(architecture, words, state):
-    after, data = _engine.arm_step(architecture, words, json.dumps(state | {"data": None}), bytes(state["data"]))
-    return json.loads(after) | {"data": data}
+    given = {"registers": state["registers"], "data_start": state["data_start"], "data": list(state["data"])}
+    after = engine.step(architecture, words, Snapshot(status=state["cpsr"], **given))
+    return state | {"registers": after.registers, "cpsr": after.status, "data": bytes(after.data)}
 
 
 class Oracle:
@@ -85,6 +87,7 @@ class Oracle:
         }
 
 
+@pytest.mark.sampled(12)
 @pytest.mark.parametrize(("architecture", "pattern"), FORMS)
 def test_a_form_gives_unicorns_registers_flags_and_memory(architecture, pattern):
     generator, oracle = random.Random(pattern), Oracle(architecture)
@@ -98,7 +101,7 @@ def test_a_form_gives_unicorns_registers_flags_and_memory(architecture, pattern)
             after = ours(architecture, [word], state)
         except _engine.GuestFault:
             continue
-        assert after == oracle.step([word], state), f"{word:#010x}: {_engine.arm_disassemble(word, CODE)}"
+        assert after == oracle.step([word], state), f"{word:#010x}: {_engine.disassemble(architecture, word, CODE)}"
         compared += word >> 28 >= 14
         if compared == CASES:
             break
@@ -135,5 +138,5 @@ def test_inputs_that_other_emulators_got_wrong(word, text, before, after, flags)
         "data": [0],
     }
     result = ours("armv6", [word], state)
-    assert _engine.arm_disassemble(word, CODE) == text
+    assert _engine.disassemble("armv6", word, CODE) == text
     assert (result["registers"][: len(after)], result["cpsr"] >> 28) == (after, flags)

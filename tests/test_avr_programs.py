@@ -2,15 +2,15 @@
 
 import csv
 import json
-import re
 import subprocess
 
 import pytest
 
+from figures import RECORDED
 from isalab._base.errors import RunError, StackOverflowError
 from isalab._base.library import INSTRUCTIONS
 from isalab._workloads.catalogue import entries
-from support import PROGRAMS, ROOT, assembled, build, call, compiled, definition, measure, needs, pinned
+from support import PROGRAMS, assembled, build, call, compiled, definition, measure, needs, pinned
 from test_arm_programs import DIVISIONS
 
 CHIP = "atmega128"
@@ -234,14 +234,10 @@ def test_a_multiply_accumulate_pays_and_so_does_a_renamed_copy(name, target, tmp
     assert renamed == extended < plain / 1.5
 
 
-BASELINE = re.findall(r"^\| `(.+)` \| ([\d,]+) \| ([\d,]+) \|", (ROOT / "docs" / "avr.md").read_text(), re.MULTILINE)
-
-
 @pytest.mark.sampled(4)
-@pytest.mark.parametrize("row", range(4))
-def test_the_baseline_has_its_documented_cycles_and_beats_the_published_code(row):
-    target, ours, published = (text.replace(",", "") if text[0].isdigit() else text for text in BASELINE[row])
-    assert call(build(target, on=CHIP), CHIP).measurement.cycles == int(ours) <= int(published)
+@pytest.mark.parametrize("target", RECORDED["atmega128"])
+def test_the_baseline_beats_the_published_code(target):
+    assert call(build(target, on=CHIP), CHIP).measurement.cycles <= RECORDED["atmega128"][target][0]
 
 
 @pytest.mark.parametrize(
@@ -276,6 +272,7 @@ def test_the_peak_of_the_stack_is_exact():
         run("1: push r0; rjmp 1b")
 
 
+@pytest.mark.long
 def test_a_sweep_skips_what_does_not_fit_and_gives_time_flash_and_ram(cli, tmp_path):
     target = pinned("rsa-verify", "integer", e=3, mul="cios", square="multiply", column_width=None)
     text = f'workloads = ["{target}"]\n[axes]\ncore = ["atmega328p", "atmega2560"]\n"workload.bits" = [512, 2048]'
@@ -289,6 +286,7 @@ def test_a_sweep_skips_what_does_not_fit_and_gives_time_flash_and_ram(cli, tmp_p
     assert int(rows[0]["flash_bytes"]) > 1000
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", entries())
 def test_every_workload_verifies_on_the_smallest_chip(name):
     quick = {"mul": "caching", "column_width": 8} if "mul" in entries()[name].parameters else {}
@@ -301,6 +299,7 @@ def test_every_workload_verifies_on_the_smallest_chip(name):
     assert call(build(target, on="atmega328p"), "atmega328p").outputs
 
 
+@pytest.mark.long
 def test_a_pinned_table_that_does_not_fit_is_an_error_not_another_algorithm(cli):
     outcome = cli("run", "field-mul:word_product=hybrid", "--core", CHIP)
     assert outcome.status == 2

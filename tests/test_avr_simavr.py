@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from isalab import _engine
+from isalab._base import engine
 from isalab._ext.encoding import Extensions
 from isalab._run.simulate import Executable
 from support import build, call, core, pinned
@@ -131,7 +131,11 @@ def one_case(pattern, syntax, chip, generator, here, log):
 
 
 @pytest.mark.parametrize("chip", CHIPS)
-@pytest.mark.parametrize(("pattern", "syntax"), [form for form in _engine.avr_forms() if form[1] not in NOT_COMPARED])
+@pytest.mark.sampled(8)
+@pytest.mark.parametrize(
+    ("pattern", "syntax"),
+    [(row.pattern, row.syntax) for row in engine.facts("avr6").tables[0] if row.syntax not in NOT_COMPARED],
+)
 def test_a_form_gives_simavrs_registers_flags_memory_and_cycles(pattern, syntax, chip, simavr):
     generator, on = random.Random(pattern + chip), core(chip)
     for _ in range(PROGRAMS):
@@ -146,6 +150,7 @@ def test_a_form_gives_simavrs_registers_flags_memory_and_cycles(pattern, syntax,
         assert (measured.cycles, measured.instructions, measured.exit_code) == (cycles, instructions, memory[24])
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("chip", CHIPS)
 @pytest.mark.parametrize(
     "target",
@@ -158,16 +163,16 @@ def test_a_form_gives_simavrs_registers_flags_memory_and_cycles(pattern, syntax,
 )
 def test_a_workload_gives_simavrs_answer_and_cycles(target, chip, simavr):
     program = build(target, on=chip)
-    symbols = {symbol["name"]: symbol for symbol in program.executable.symbols}
+    symbols = {symbol.name: symbol for symbol in program.executable.symbols}
 
     def place(name):
-        return slice(symbols[name]["address"] - DATA, symbols[name]["address"] - DATA + symbols[name]["size"])
+        return slice(symbols[name].address - DATA, symbols[name].address - DATA + symbols[name].size)
 
     data = bytearray(1 << 14)
     for name, value in program.instance.case(program.values).inputs.items():
-        data[place(f"in_{name}")] = value.to_bytes(symbols[f"in_{name}"]["size"], "little")
+        data[place(f"in_{name}")] = value.to_bytes(symbols[f"in_{name}"].size, "little")
     memory, _, _, cycles, instructions = simavr(
-        chip, flash_of(program.executable.elf), data, symbols["operation"]["address"]
+        chip, flash_of(program.executable.elf), data, symbols["operation"].address
     )
     result = call(program, chip)
     assert result.outputs == {name: int.from_bytes(memory[place(f"out_{name}")], "little") for name in result.outputs}

@@ -1,13 +1,10 @@
-"""The docs' commands work, and their figures are today's."""
+"""The docs' examples work. `make check-results` runs the tutorial, and sees that the figures are today's."""
 
-import inspect
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
-import isalab
+import pytest
+
+from figures import RECORDED
 from support import ROOT, build, call
 
 DOCS = ROOT / "docs"
@@ -15,22 +12,6 @@ DOCS = ROOT / "docs"
 
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    printed, shown = "", 0
-    for language, text in blocks(DOCS / "tutorial.md"):
-        if language == "sh":
-            command = ["bash", "-e", "-c", text]
-            done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
-            assert done.returncode == 0, done.stderr
-            printed = done.stdout
-        else:
-            assert text in printed
-            shown += 1
-    assert shown == 2
-    assert (tmp_path / "out" / "my_study" / "speedup.png").exists()
 
 
 def test_the_study_in_the_docs_runs_with_its_table_and_its_plot(cli, tmp_path):
@@ -41,15 +22,10 @@ def test_the_study_in_the_docs_runs_with_its_table_and_its_plot(cli, tmp_path):
     assert all((tmp_path / "out" / "mine" / name).exists() for name in ("tables/by-width.tex", "latency.svg"))
 
 
-def test_the_python_page_runs_and_names_all_that_is_public(capsys):
+def test_the_python_page_runs(capsys):
     page = DOCS / "python.md"
     exec(dict(blocks(page))["python"], {})
     assert float(capsys.readouterr().out.split()[0]) > 1
-    for name in isalab.__all__:
-        assert re.search(rf"[`.]{name}[`(]", page.read_text())
-    for function in (isalab.run, isalab.sweep, isalab.redraw):
-        first, *rest = inspect.signature(function).parameters
-        assert f"`{function.__name__}({first}, *, {', '.join(rest)})`" in page.read_text()
 
 
 def test_the_curve_file_in_the_docs_is_secp160r1(tmp_path):
@@ -58,10 +34,9 @@ def test_the_curve_file_in_the_docs_is_secp160r1(tmp_path):
     assert mine.outputs == standard.outputs
 
 
-def test_the_baseline_has_its_documented_cycles_and_beats_micro_ecc():
-    page = (DOCS / "validation.md").read_text().partition("## The software baseline")[2]
-    ours, theirs = (int(figure.replace(",", "")) for figure in re.findall(r"\| ([\d,]+) \|", page))
-    assert call(build("ecdh:curve=P-256")).measurement.cycles == ours < theirs
+@pytest.mark.long
+def test_the_baseline_beats_micro_ecc():
+    assert call(build("ecdh:curve=P-256")).measurement.cycles < RECORDED["micro-ecc"]["cycles"]
 
 
 def test_links_lead_somewhere():

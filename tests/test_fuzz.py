@@ -9,6 +9,7 @@ from fuzz_targets import TARGETS, furnish
 CASES = {"elf": 400, "decoders": 2000, "semantics": 1000, "gem5": 50, "study": 60, "simplescalar": 100}
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", TARGETS)
 def test_a_damaged_input_is_refused_or_works(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

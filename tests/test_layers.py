@@ -1,24 +1,50 @@
-"""Imports run one way, in the order of docs/architecture.md."""
+"""Imports run one way, each instruction set stays in its own folders, and the boundary has one source."""
 
 import ast
 import re
 
+import pytest
+
+import write_boundary
 from support import ROOT
 
 PACKAGE = ROOT / "sim" / "isalab"
+LAYERS = [
+    *("_engine", "_boundary", "_base", "_maths", "_sets", "_ext", "_cores", "_workloads", "_codegen", "_build"),
+    *("_run", "_explain", "_peers", "_study", "_report", "_papers", "_cli", "_api"),
+]
+NAMES = {
+    "arm": r"\barm(v\d|\b|[_A-Z])|thumb|cortex|umaal",
+    "avr": r"(\b|_)avr|atmega|progmem",
+    "sparc": "sparc",
+}
 
 
-def test_each_package_imports_only_from_those_above_it():
-    rows = re.findall(r"^\| (`_.*?) \|", (ROOT / "docs" / "architecture.md").read_text(), re.MULTILINE)
-    order = ["_engine", *re.findall(r"`(\w+)`", " ".join(rows))]
+def test_each_package_imports_only_from_those_before_it():
     checked, upward = 0, []
-    for path in (*PACKAGE.glob("_*/*.py"), PACKAGE / "_api.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+    for path in (*PACKAGE.glob("_*/**/*.py"), PACKAGE / "_api.py"):
+        if (own := path.relative_to(PACKAGE).parts[0].removesuffix(".py")) == "_data":
+            continue
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = " ".join(f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names)
                 for other in re.findall(r"\bisalab\.(_[a-z]\w+)", names):
                     checked += 1
-                    upward += [f"{own}/{path.name}: {other}"] * (order.index(other) > order.index(own))
+                    upward += [f"{own}/{path.name}: {other}"] * (LAYERS.index(other) > LAYERS.index(own))
     assert checked > 100
     assert upward == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_instruction_set_is_named_in_at_most_three_files_outside_its_folders(name):
+    """`_codegen` has a selector for each, and is not counted."""
+    sources = (path for folder in ("sim/engine/src", "sim/isalab", "workloads") for path in (ROOT / folder).rglob("*"))
+    sources = [path for path in sources if path.is_file() and path.suffix not in (".pyc", ".so")]
+    outside = [path for path in sources if not {name, "_codegen", "_data"} & {*path.relative_to(ROOT).parts}]
+    naming = [str(path.relative_to(ROOT)) for path in outside if re.search(NAMES[name], path.read_text(), re.I)]
+    assert "sim/engine/src/sets/mod.rs" in naming
+    assert len(naming) <= 3, naming
+
+
+def test_pythons_side_of_the_boundary_is_the_engines():
+    assert write_boundary.FILE.read_text() == write_boundary.text(), "`make boundary` brings it up to date"

@@ -35,6 +35,7 @@ def test_x25519_leaks_through_a_multiplier_that_ends_early(cli):
     assert "latency depends on the key" in cli("leak", X25519).out
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "options", [("--core", "arm"), ("--set", "units.mul.latency=3"), ("--core", "atmega128", "--keys", "2")]
 )

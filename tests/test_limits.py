@@ -8,17 +8,13 @@ import sys
 import pytest
 
 from isalab._run import simulate
-from support import ROOT, build, core, definition
+from support import build, core, definition
 from sweeping import XTEA, sweep
-
-PAGE = (ROOT / "docs" / "limits.md").read_text()
 
 
 def refusal(outcome, limit, status=2):
-    """`limit` is as the docs write it."""
     assert (outcome.status, outcome.err.count("\n"), len(outcome.err) < 500) == (status, 1, True), outcome.err[:500]
     assert re.search(rf"\b{limit.replace(',', ',?')}\b", outcome.err), outcome.err
-    assert re.search(rf"\| [^|]*\b{limit}\b[^|]*\|$", PAGE, re.M), "docs/limits.md does not have it"
     return outcome.err
 
 
@@ -145,8 +141,8 @@ def test_memory_that_a_guest_never_touches_costs_the_host_nothing(cli, tmp_path)
 
 def test_cores_whose_caches_are_too_large_to_share_a_run_give_the_same(monkeypatch):
     program, cores = build(XTEA), [core("arm", {"icache.size": size}) for size in (128, 256, 512, 128)]
-    together, runs, run = program.executable.run(cores, simulate.Options()), [], simulate.Executable._run
+    together, runs, run = program.executable.run(cores, simulate.Options()), [], simulate.Executable._outcome
     monkeypatch.setattr(simulate, "MAX_LINES_IN_A_RUN", 2100)
-    monkeypatch.setattr(simulate.Executable, "_run", lambda *given: runs.append(len(given[1]["cores"])) or run(*given))
+    monkeypatch.setattr(simulate.Executable, "_outcome", lambda *given: runs.append(len(given[1].cores)) or run(*given))
     assert program.executable.run(cores, simulate.Options()) == together
     assert runs == [3, 1]

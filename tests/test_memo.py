@@ -106,18 +106,19 @@ def assert_memo_changes_nothing(program, cores, regions):
     assert memoised == stepped
     assert flushed == stepped
     assert all(sum(measured.cycles_by_cause.values()) == measured.cycles for measured in stepped)
-    assert not any(measured.memo["hits"] for measured in stepped)
+    assert not any(measured.memo.hits for measured in stepped)
     return memoised, flushed
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("seed", range(30))
 def test_on_random_programs_and_cores(seed):
     generator = random.Random(seed)
     on = generator.choice(["xscale", "arm"])
     program, cores = random_program(generator, on), [random_core(generator, on) for _ in range(12)]
     memoised, flushed = assert_memo_changes_nothing(program, cores, ["main", "leaf"])
-    assert any(measured.memo["hits"] for measured in memoised)
-    assert any(measured.memo["flushes"] for measured in flushed)
+    assert any(measured.memo.hits for measured in memoised)
+    assert any(measured.memo.flushes for measured in flushed)
     # Nor does it matter which other cores share the run.
     assert program.measure(cores[-1:], Options(["main", "leaf"]))[0].measurement == memoised[-1]
 
@@ -160,7 +161,7 @@ def test_on_cores_that_are_moved_together(seed):
     assert [result.measurement for result in program.measure(cores, Options(memo_bytes=1 << 20))] == memoised
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("name", entries())
 def test_on_every_workload(name):
     if "bits" in entries()[name].parameters:
@@ -176,6 +177,7 @@ def test_on_every_workload(name):
     assert_memo_changes_nothing(build(target, ["muladd"]), cores, ["work"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("target", [pinned("ecdh", "binary"), pinned("mont-mul", "integer", mul="caching")])
 def test_on_avr(target):
     generator = random.Random(target)

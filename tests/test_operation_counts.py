@@ -3,6 +3,7 @@
 import pytest
 
 from isalab._workloads.catalogue import parameters
+from isalab._workloads.public_key import PublicKey
 from support import build, call, pinned
 
 P = 2**255 - 19
@@ -28,7 +29,9 @@ def test_x25519_takes_costigan_and_schwabes_field_operations():
     assert (mul, square, by_constant, add + sub) == (1276 + 11, 1020 + 254, 255, 2040)
 
 
-VARIANTS = [{name: value} for name in ("mul", "square", "style") for value in parameters()[name].values_for("prime")]
+VARIANTS = [
+    {name: value} for name in ("mul", "square", "style") for value in parameters(PublicKey())[name].values_for("prime")
+]
 VARIANTS += [
     {"unroll": 1},
     {"style": "plain", "mul": "karatsuba"},
@@ -60,6 +63,7 @@ def test_the_same_comparison_tells_a_variable_time_workload():
     assert call(program, "arm", a=1, b=1).measurement != call(program, "arm", a=P - 1, b=P - 1).measurement
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "variant",
     [

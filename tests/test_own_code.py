@@ -6,11 +6,11 @@ import shlex
 
 import pytest
 
-from support import ROOT, needs, pinned
+from support import ROOT, named_blocks, needs, pinned
 from sweeping import rows_of, sweep
 
 PAGE = (ROOT / "docs" / "own-code.md").read_text()
-EXAMPLE = dict(re.findall(r"`(\w+\.(?:c|toml))`[^`]*?(?:\[.*?\)[^`]*?)?:\n\n```\w+\n(.*?)```", PAGE, re.S))
+EXAMPLE = named_blocks("own-code.md")
 
 
 @pytest.fixture

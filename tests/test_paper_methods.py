@@ -1,20 +1,23 @@
 """The methods that the papers' pages borrow, against the papers' own examples and against brute force."""
 
 import itertools
+import runpy
 import tomllib
+import types
 
 import pytest
 
 from isalab._base.errors import InputError
 from isalab._base.files import Document
 from isalab._maths import polynomials
-from isalab._papers import scott
 from isalab._papers.claims import Paper, as_csv
-from isalab._papers.kinds import by_kind
-from isalab._papers.ranking import ranks
 from isalab._papers.rebuild import find
+from isalab._workloads.public_key import domains
 from support import ROOT
 
+FOLDER = find("speed2007").folder
+scott = types.SimpleNamespace(**runpy.run_path(str(FOLDER / "scott.py")))
+ranks = runpy.run_path(str(FOLDER / "ranking.py"))["ranks"]
 SCOTT = find("speed2007").published["scott"]
 
 
@@ -42,7 +45,7 @@ def test_the_polynomials_that_scott_prints_have_the_costs_that_he_prints(name):
 def test_the_search_finds_what_trying_every_polynomial_finds(name, m):
     odd = range(m - model(name).word, 0, -2)
     every = (middle for terms in (1, 3) for middle in itertools.combinations(odd, terms))
-    irreducible = [middle for middle in every if polynomials.is_irreducible(scott.polynomial(m, middle))]
+    irreducible = [middle for middle in every if polynomials.is_irreducible(polynomials.parse(scott.text(m, middle)))]
     found = scott.cheapest(m, model(name))
     assert found in irreducible
     assert model(name).cost(m, found) == min(model(name).cost(m, middle) for middle in irreducible)
@@ -60,11 +63,10 @@ def test_the_fastest_is_found_for_each_size_and_operation():
     assert found["a"] == pytest.approx({"x": 2, "y": 8, "overall": 4})
 
 
-def test_mnemonics_of_both_architectures_are_sorted_into_kinds():
-    names = {"multiply": "mul umull umlal umaal mla", "load": "ldr ldm ldd lpm pop", "store": "str stmdb std push"}
-    names |= {"move": "mov movw movne", "add": "add adds adc adcs", "other": "ldi sub eor bl poly_mul adiw"}
-    counts = {mnemonic: 1 for mnemonics in names.values() for mnemonic in mnemonics.split()}
-    assert by_kind(counts) == {kind: len(mnemonics.split()) for kind, mnemonics in names.items()}
+def test_the_standard_polynomials_of_the_search_are_those_that_are_measured():
+    study = tomllib.loads((FOLDER / "studies" / "speed2007-polynomials.toml").read_text())
+    measured = [polynomials.exponents(domains.field(name).modulus) for name in study["axes"]["workload.field"]]
+    assert measured == [[m, *SCOTT["standard_terms"][str(m)], 0] for m in SCOTT["degrees"]]
 
 
 def judged(tmp_path, entry, measured):
@@ -89,6 +91,14 @@ def test_a_verdict_goes_by_the_tolerance(tmp_path, entry, holding, differing):
     assert verdicts == ["holds"] * len(holding) + ["differs"] * len(differing)
 
 
+def test_a_claims_text_stays_text_and_several_cases_need_a_place_in_it():
+    claim = {"claim": "GF(2^{163})", "source": "s", "published": 1}
+    paper = Paper(Document.of(ROOT / "claims.toml", {"title": "t", "claims": {"c": claim}}))
+    assert paper.judge({"c": 1})[0].claim == "GF(2^{163})"
+    with pytest.raises(InputError, match="has several cases"):
+        paper.judge({"c": {"a": 1, "b": 1}})
+
+
 def test_each_case_is_a_claim_and_a_negative_figure_stays_a_number(tmp_path):
     claims = judged(tmp_path, "published = { a = 1, b = 2 }", {"c": {"b": -2.5, "a": 1}})
     assert as_csv(claims).splitlines() == [
@@ -102,6 +112,9 @@ def test_each_case_is_a_claim_and_a_negative_figure_stays_a_number(tmp_path):
     ("entry", "measured", "message"),
     [
         ("published = 1", {}, "mine.toml:2: claims.c: is not measured"),
+        ("published = 1", {"c": {}}, "claims.c: is measured in no case"),
+        ("published = 1", {"c": None}, "claims.c: is measured as None"),
+        ("published = 1\nwithin = 5", {"c": float("nan")}, "claims.c: is measured as nan"),
         ("published = 1", {"c": 1, "d": 1}, "claims.d: is missing"),
         ("published = { a = 1 }", {"c": {"b": 1}}, "mine.toml:5: claims.c.published.a: is not measured"),
         ("published = 'x'\nwithin = 5", {"c": 1}, "mine.toml:6: claims.c.within: needs a number"),

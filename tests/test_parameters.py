@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from isalab._base.errors import UnsuitableError
-from isalab._workloads import domains
 from isalab._workloads.catalogue import entries, parameters
+from isalab._workloads.public_key import PublicKey, domains
 from support import build, call, pinned
 
 CURVES = {"binary": "B-163", "prime": "secp160r1"}
@@ -70,7 +70,7 @@ def check(name, kind, ext=(), on="xscale", **chosen):
 
 
 def values(name, kind):
-    parameter = parameters()[name]
+    parameter = parameters(PublicKey())[name]
     if parameter.range:
         return sorted({*parameter.range, *(parameter.tried or [4 if parameter.values else parameter.default])})
     return parameter.values_for(kind)
@@ -118,7 +118,7 @@ def test_inversion(kind, value, ext):
         check("field-invert", kind, ext, inversion=value, mul=mul)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @with_and_without("coordinates", "binary", "prime")
 def test_coordinates_and_scalar(kind, value, ext):
     chosen = {"coordinates": value, "mul": "schoolbook"}
@@ -133,6 +133,7 @@ def test_scalar_in_a_verification(kind, value, ext):
     check("ecdsa-verify", kind, ext, scalar=value, window=3 if value == "wnaf" else None, mul="schoolbook")
 
 
+@pytest.mark.sampled(3)
 @with_and_without("window", "integer")
 def test_window(kind, value, ext):
     check("modexp", kind, ext, window=value)
@@ -170,7 +171,7 @@ def test_constant_time(kind, value, ext):
         check(name, kind, ext, constant_time=value)
 
 
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(16)
 @pytest.mark.parametrize("word", [8, 16, 64])
 @pytest.mark.parametrize("kind", ["binary", "prime", "integer"])
 def test_word_with_every_multiplication_and_squaring(kind, word):
@@ -191,7 +192,7 @@ FIELDS = ["P-192", "P-224", "P-256", "P-384", "P-521", "2^255-19", "2^127-735", 
 FIELDS += ["B-233", "B-409", "B-571", "2^64", "2^17", "x^127+x^126+1", "x^131+x^99+x^97+x^95+1"]
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize("field", FIELDS)
 def test_field(field):
     kind = domains.field(field).kind
@@ -208,6 +209,7 @@ def test_polynomial(polynomial, ext):
     check("point-add", "binary", ext, polynomial=polynomial, square="instruction" if ext else "table")
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("on", ["xscale", "arm"])
 @pytest.mark.parametrize("ext", ["addx", "add2", "mulx", "umulx", "muladd2", "mul2add", "mul2add2", "squ", "squadd"])
 def test_an_integer_instruction_reaches_the_generated_assembly(ext, on):
@@ -274,7 +276,7 @@ def test_exponent_bits_and_e_set_the_length_of_the_exponentiation():
 def on_a_chip():
     """Each value once without and once with an extension, on the workload that it acts in."""
     workloads = {"square": "square", "inversion": "invert"}
-    for name, parameter in parameters().items():
+    for name, parameter in parameters(PublicKey()).items():
         for kind in ("binary", "prime", "integer") if parameter.variant else ():
             level = {"coordinates": "point-add", "scalar": "point-mul"}.get(name)
             level = "modexp" if name in ("window", "exponentiation") else level
@@ -291,7 +293,7 @@ def on_a_chip():
                 yield pytest.param(workload, kind, name, value, id=f"{kind}-{name}={value}")
 
 
-@pytest.mark.sampled(9)
+@pytest.mark.sampled(19)
 @pytest.mark.parametrize(("workload", "kind", "name", "value"), list(on_a_chip()))
 def test_a_value_on_avr(workload, kind, name, value):
     chosen = {"mul": "caching" if name in ("column_width", "word_product", "reduction") else None, name: value}

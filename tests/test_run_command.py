@@ -8,6 +8,7 @@ import pytest
 
 from isalab._base.library import CORES, INSTRUCTIONS, STUDIES
 from isalab._workloads.catalogue import entries, parameters, spelt
+from isalab._workloads.public_key import PublicKey
 from support import PROGRAMS, pinned
 
 SORT = PROGRAMS / "sort.arm.elf"
@@ -31,7 +32,9 @@ def test_the_trial_picks_the_fastest_and_its_choice_can_be_pinned(cli):
         return json.loads(cli("run", f"field-mul:curve=P-192,warm_up=true,{parameters}", "--json").out)
 
     best = run("")
-    assert best["cycles"] == min(run(f"mul={mul}")["cycles"] for mul in parameters()["mul"].values_for("prime"))
+    assert best["cycles"] == min(
+        run(f"mul={mul}")["cycles"] for mul in parameters(PublicKey())["mul"].values_for("prime")
+    )
     again = run(",".join(f"{name}={value}" for name, value in best["variant"].items()))
     assert (again["binary"], again["chosen_by_trial"]) == (best["binary"], [])
 
@@ -196,9 +199,9 @@ def test_a_damaged_cache_is_made_again(cli, tmp_path, monkeypatch):
 
 
 def test_the_lists_name_everything_and_fit_a_terminal(cli):
-    values = [spelt(value) for parameter in parameters().values() for value in parameter.values_for()]
+    values = [spelt(value) for parameter in parameters(PublicKey()).values() for value in parameter.values_for()]
     wanted = {
-        "workloads": [*entries(), *parameters(), *values, "K-571"],
+        "workloads": [*entries(), *parameters(PublicKey()), *values, "K-571"],
         "cores": CORES.names(),
         "kernels": ["gf2_muladd"],
     }

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from isalab import _engine
+from isalab._base import engine
 from isalab._run import standalone
 from support import assembled, build, core, measure, needs, pinned
 
@@ -19,7 +19,7 @@ DATA_BYTES, STACK_BYTES, FRAME = 256, 8192, 176
 EDGES = [0, 1, 2, 3, 4, 31, 32, 63, 64, *(2**bits + step for bits in (31, 32, 63) for step in (-1, 0, 1))]
 # Those that the programs make in their own way, or that end a run.
 NOT_DRAWN = r"$|popc|illtrap|call|jmpl|t\{cond|save|restore|return|flushw"
-FORMS = [(pattern.replace(" ", ""), syntax) for pattern, syntax in _engine.sparc_forms()]
+FORMS = [(row.pattern.replace(" ", ""), row.syntax) for row in engine.facts("sparcv9").tables[0]]
 BRANCHES = [form for form in FORMS if "{target}" in form[1] and form[1].startswith("b")]
 PLAIN = [form for form in FORMS if form not in BRANCHES and not re.match(NOT_DRAWN, form[1])]
 
@@ -150,7 +150,7 @@ def in_qemu(elf, folder):
 def test_a_random_program_leaves_the_same_registers_and_memory(seed, tmp_path):
     text, size = Writer(seed).program(rounds=600)
     executable = assembled(text, on=CORE).executable
-    measured, ours = executable.run_and_read(executable.arrays("dat")["a"]["address"], size, core(CORE))
+    measured, ours = executable.run_and_read(executable.arrays("dat")["a"].address, size, core(CORE))
     theirs = in_qemu(executable.elf, tmp_path)
     assert (theirs.returncode, len(theirs.stdout)) == (0, size)
     differing = [divmod(at // 8, 32) for at in range(0, size, 8) if ours[at : at + 8] != theirs.stdout[at : at + 8]]
@@ -158,6 +158,7 @@ def test_a_random_program_leaves_the_same_registers_and_memory(seed, tmp_path):
     assert measured.micro_operations["trap"] > 200
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     "target",
     [

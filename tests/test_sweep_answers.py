@@ -35,6 +35,7 @@ def program(tmp_path):
     return lambda ending: (tmp_path / "main.c").write_text(PROGRAM % ending)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("core", ["xscale", "cortex-m0plus", "atmega128", "ultrasparc2"])
 def test_a_failed_assertion_fails_its_point(cli, tmp_path, program, core):
     program("assert(r == 6)")

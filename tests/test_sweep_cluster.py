@@ -53,6 +53,7 @@ def cluster(tmp_path_factory):
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 
 
+@pytest.mark.long
 def test_the_table_is_the_local_one_though_a_worker_is_killed(cli, tmp_path, cluster):
     (tmp_path / "field.toml").write_text('polynomial = "x^163+x^7+x^6+x^3+1"')
     (tmp_path / "mine.toml").write_text((ROOT / "isa_ext" / "poly_mul.toml").read_text())
@@ -77,6 +78,7 @@ def test_the_table_is_the_local_one_though_a_worker_is_killed(cli, tmp_path, clu
     assert (tmp_path / "out" / "results.csv").read_bytes() == (tmp_path / "local" / "results.csv").read_bytes()
 
 
+@pytest.mark.long
 def test_ctrl_c_frees_the_workers_and_another_build_of_isalab_is_refused(tmp_path, cluster):
     axes = f"axes.memory.latency = {list(range(1, 99))}"
     (tmp_path / "study.toml").write_text(f'workloads = "{spinner(tmp_path, "spin.S", 2_000_000_000)}"\n{axes}')

@@ -22,6 +22,7 @@ def undisturbed(cli, folder):
     return (folder / "right" / "results.csv").read_bytes()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)], ids=["Ctrl-C", "kill"])
 def test_a_sweep_that_was_stopped_goes_on_from_there(cli, tmp_path, number, status):
     # Unless the signal stops it, the second program outlasts the test.

@@ -7,6 +7,7 @@ import unicorn
 from unicorn import arm_const
 
 from isalab import _engine
+from isalab._base import engine
 from test_arm_unicorn import CODE, DATA, EDGES, REGISTERS, THUMB, USER_MODE, ours
 
 PAGE, CASES = 1024, 40
@@ -23,7 +24,12 @@ IT = 0xBF08
 
 
 def forms(architecture):
-    return [form for form in _engine.thumb_forms(architecture) if form[1] and not form[1].startswith(NOT_COMPARED)]
+    rows = engine.facts(architecture).tables[-1]
+    return [(row.pattern, row.syntax) for row in rows if row.syntax and not row.syntax.startswith(NOT_COMPARED)]
+
+
+def disassembled(word):
+    return _engine.disassemble("armv7e-m", word if word >> 16 else word << 16, CODE)
 
 
 def encoded(word):
@@ -92,11 +98,12 @@ class Oracle:
             after = ours(architecture, words, state)
         except _engine.GuestFault:
             return False
-        text = "; ".join(f"{word:#x}: {_engine.thumb_disassemble(word, CODE)}" for word in words)
+        text = "; ".join(f"{word:#x}: {disassembled(word)}" for word in words)
         assert after == self.run(words, state, after["registers"][15]), text
         return True
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("architecture", MODELS)
 def test_each_form_gives_unicorns_registers_flags_and_memory(architecture):
     oracle = Oracle(architecture)
@@ -106,7 +113,7 @@ def test_each_form_gives_unicorns_registers_flags_and_memory(architecture):
         for _ in range(200 * CASES):
             word = random_word(pattern, generator)
             # YIELD would stop Unicorn, and an IT is compared along with its block.
-            text = _engine.thumb_disassemble(word, CODE)
+            text = disassembled(word)
             if text.startswith(("yield", *NOT_COMPARED)):
                 continue
             words = [word, *[0x3001] * 4] if text.startswith("it") else [word]

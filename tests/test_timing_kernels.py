@@ -41,6 +41,7 @@ def cycles_each(line, settings=(), on="arm"):
     return Fraction(long - short, LENGTH)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("on", ["arm", "xscale"])
 @pytest.mark.parametrize("unit", DEPENDENT)
 def test_a_dependent_chain_takes_the_units_latency(unit, on):

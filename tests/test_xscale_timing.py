@@ -38,6 +38,7 @@ def on_xscale(line, **settings):
     return cycles_each(line, settings, "xscale")
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(("k", "operand"), [(0, "mov r5, #0x7f00"), (1, "mov r5, #0x8000"), (2, "mov r5, #0x8000000")])
 @pytest.mark.parametrize(
     ("multiply", "issue", "low", "high", "resource"),

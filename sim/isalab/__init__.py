@@ -1,6 +1,6 @@
 """A cycle-accurate simulator for exploring instruction-set extensions for public-key cryptography.
 
-Only the names in `__all__` are public. Modules that start with an underscore may change in any release.
+Only the names in `__all__`, and those of `isalab.papers`, are public.
 """
 
 from isalab._api import Run, redraw, run, sweep

@@ -4,20 +4,20 @@
 //! A build that makes calls of these jumps nests no deeper than a block is long.
 
 use crate::error::Fault;
-use crate::isa::{Machine, Stop};
+use crate::isa::{InstructionSet, Stop};
 
 /// The fault is boxed so that success comes back in a register.
 pub type Executed = Result<(), Box<Fault>>;
 type Ran = Result<(), Box<Stop>>;
 
 /// Runs an operation, and then those after it.
-pub type Link<M> = Box<dyn Fn(&mut M, &<M as Machine>::Op, &[<M as Machine>::Op]) -> Ran>;
+pub type Link<M> = Box<dyn Fn(&mut M, &<M as InstructionSet>::Op, &[<M as InstructionSet>::Op]) -> Ran>;
 
 /// What an instruction does.
-pub trait Runs<M: Machine>: Fn(&mut M, &M::Op) -> Executed + 'static {}
-impl<M: Machine, F: Fn(&mut M, &M::Op) -> Executed + 'static> Runs<M> for F {}
+pub trait Runs<M: InstructionSet>: Fn(&mut M, &M::Op) -> Executed + 'static {}
+impl<M: InstructionSet, F: Fn(&mut M, &M::Op) -> Executed + 'static> Runs<M> for F {}
 
-pub trait Chained: Machine + Sized + 'static {
+pub trait Chained: InstructionSet + Sized + 'static {
     fn link_of(op: &Self::Op) -> &Link<Self>;
 
     /// Whether `op` is to run. Its block has `later` operations after it.

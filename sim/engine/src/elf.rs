@@ -1,37 +1,32 @@
 //! Reads a static ELF executable.
 
 mod extent;
-mod flash;
+mod object;
+mod storage;
 
-use object::elf::{FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{Endianness, FileKind, elf};
+use ::object::elf::{FileHeader32, FileHeader64};
+use ::object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use ::object::{Endianness, FileKind, elf};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::flash::Vectors;
+pub use self::object::Code;
 use crate::error::Error;
 use crate::memory::{Address, Segment};
+use crate::sets;
 
 /// Owner name of the note in which a build records its custom encodings.
 const NOTE_OWNER: &[u8] = b"isalab";
 const MAX_DEBUG_SECTIONS: usize = 24;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, JsonSchema, Serialize)]
 pub struct Symbol {
     pub name: String,
-    /// Odd for Thumb code.
+    /// An instruction set may keep a state in its lowest bit.
     pub address: Address,
     pub size: u32,
     /// Whether it lies in an executable segment.
     pub code: bool,
-}
-
-/// What an ARM program holds from a mapping symbol on: `$a`, `$t` or `$d`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Content {
-    Arm,
-    Thumb,
-    Data,
 }
 
 /// A part of a segment that has bytes in the file.
@@ -46,10 +41,11 @@ pub struct Section {
     segment: usize,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, JsonSchema, Serialize)]
 pub struct Program {
     /// The architecture, as people call it.
     pub machine: String,
+    #[serde(skip)]
     pub flags: u32,
     pub entry: Address,
     #[serde(skip)]
@@ -59,13 +55,17 @@ pub struct Program {
     pub sections: Vec<Section>,
     /// Sorted by address.
     pub symbols: Vec<Symbol>,
-    /// Sorted by address.
+    /// The letter of each mapping symbol, such as `$d`, which says what lies from there on. Sorted by address.
     #[serde(skip)]
-    pub contents: Vec<(Address, Content)>,
+    pub mappings: Vec<(Address, char)>,
     pub note: Option<String>,
     /// The address of the program headers, if they are loaded, and their count.
+    #[serde(skip)]
     pub headers: (Address, u32),
-    pub vectors: Option<Vectors>,
+    /// The first stack pointer, if the file gives one.
+    #[serde(skip)]
+    pub stack_top: Option<Address>,
+    #[serde(skip)]
     pub big_endian: bool,
     #[serde(skip)]
     pub debug_sections: Vec<(String, Vec<u8>)>,
@@ -98,10 +98,10 @@ impl Program {
         let mut before = self.symbols.iter().rev().filter(|s| s.code && s.address <= address);
         before.clone().find(|s| address - s.address < s.size).or_else(|| before.next().filter(|s| s.size == 0))
     }
-}
 
-pub fn content_at(contents: &[(Address, Content)], address: Address) -> Option<Content> {
-    contents[..contents.partition_point(|&(start, _)| start <= address)].last().map(|&(_, content)| content)
+    pub fn mapping_at(&self, address: Address) -> Option<char> {
+        self.mappings[..self.mappings.partition_point(|&(start, _)| start <= address)].last().map(|&(_, letter)| letter)
+    }
 }
 
 fn damaged(cause: impl ToString) -> Error {
@@ -115,15 +115,12 @@ fn address(value: impl Into<u64>) -> Result<Address, Error> {
 fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Error> {
     let header = H::parse(data).map_err(damaged)?;
     let endian = header.endian().map_err(damaged)?;
-    let machine = match (header.e_machine(endian), endian) {
-        (elf::EM_ARM, Endianness::Little) => "ARM".into(),
-        (elf::EM_ARM, Endianness::Big) => "big-endian ARM".into(),
-        (elf::EM_AVR, _) => "AVR".into(),
-        (elf::EM_SPARCV9, _) => "SPARC V9".into(),
-        (elf::EM_AARCH64, _) => "AArch64".into(),
-        (elf::EM_X86_64, _) => "x86-64".into(),
-        (other, _) => format!("ELF machine {other:?}"),
-    };
+    let number = header.e_machine(endian);
+    let machine = sets::name_of(number.0, endian == Endianness::Big).unwrap_or_else(|| match number {
+        elf::EM_AARCH64 => "AArch64".into(),
+        elf::EM_X86_64 => "x86-64".into(),
+        other => format!("ELF machine {other:?}"),
+    });
     let headers = header.program_headers(endian, data).map_err(damaged)?;
     if header.e_type(endian) == elf::ET_DYN || headers.iter().any(|h| h.p_type(endian) == elf::PT_INTERP) {
         let advice = "link it with -static and without -pie";
@@ -154,20 +151,18 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
 
     let sections = header.sections(endian, data).map_err(damaged)?;
     let table = sections.symbols(endian, data, elf::SHT_SYMTAB).map_err(damaged)?;
-    let (mut symbols, mut contents) = (Vec::new(), Vec::new());
+    let (mut symbols, mut mappings) = (Vec::new(), Vec::new());
     for (index, symbol) in table.enumerate().filter(|(_, s)| !s.is_undefined(endian) && s.st_type() != elf::STT_FILE) {
         let name = String::from_utf8_lossy(table.symbol_name(endian, symbol).map_err(damaged)?).into_owned();
-        let content = match name.split('.').next() {
-            Some("$a") => Some(Content::Arm),
-            Some("$t") => Some(Content::Thumb),
-            Some("$d") => Some(Content::Data),
+        let letter = match name.split('.').next().map(str::as_bytes) {
+            Some(&[b'$', letter]) => Some(char::from(letter)),
             _ => None,
         };
         // A section that is not loaded has its symbols at addresses from 0.
         let section =
             table.symbol_section(endian, symbol, index).ok().flatten().and_then(|at| sections.section(at).ok());
         if section.is_some_and(|section| section.sh_flags(endian) & elf::SHF_ALLOC == elf::SHF_ALLOC) {
-            contents.extend(address(symbol.st_value(endian)).ok().zip(content));
+            mappings.extend(address(symbol.st_value(endian)).ok().zip(letter));
         }
         if let (false, Ok(at)) = (name.is_empty() || name.starts_with('$'), address(symbol.st_value(endian))) {
             let is_label = symbol.st_type() != elf::STT_OBJECT && !symbol.is_absolute(endian);
@@ -175,11 +170,7 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
             symbols.push(Symbol { name, address: at, size: address(symbol.st_size(endian))?, code });
         }
     }
-    contents.sort_by_key(|&(start, _)| start);
-    // A label that is not declared a function lacks the bit.
-    for symbol in symbols.iter_mut().filter(|symbol| symbol.code) {
-        symbol.address |= u32::from(content_at(&contents, symbol.address) == Some(Content::Thumb));
-    }
+    mappings.sort_by_key(|&(start, _)| start);
     symbols.sort_by_key(|s| s.address);
 
     let (mut note, mut debug_sections, mut stored) = (None, Vec::<(String, _)>::new(), Vec::new());
@@ -217,22 +208,19 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
             loaded.and_then(|h| address(at.wrapping_add(h.p_vaddr(endian).into())).ok()).unwrap_or(0),
             headers.len() as u32,
         ),
-        vectors: None,
+        stack_top: None,
         machine,
         flags: header.e_flags(endian).0,
         entry: address(header.e_entry(endian))?,
         segments,
         sections: stored,
         symbols,
-        contents,
+        mappings,
         note,
         big_endian: endian == Endianness::Big,
         debug_sections,
     };
     program.check_storage()?;
-    if program.machine == "ARM" {
-        program.vectors = program.find_vectors()?;
-        program.entry = program.vectors.map_or(program.entry, |vectors| vectors.reset);
-    }
+    sets::complete(&mut program)?;
     Ok(program)
 }

@@ -17,6 +17,9 @@ pub enum Fault {
     Unsupported(&'static str),
     #[error("the code at {0:#010x} is entered in {1} state, which this core lacks")]
     NoState(Address, &'static str),
+    /// A later architecture of the same instruction set has that state.
+    #[error("the code at {0:#010x} is entered in {1} state, which this core lacks")]
+    LaterState(Address, &'static str),
     #[error("address {0:#010x} belongs to {1}, which is not simulated")]
     Peripheral(Address, &'static str),
     #[error("read of unmapped address {0:#010x}")]
@@ -79,8 +82,9 @@ pub enum Error {
     /// The program or the job cannot be run at all.
     #[error("{0}")]
     Input(String),
-    #[error("the program is for a chip whose {0}")]
-    OtherChip(&'static str),
+    /// The program was built for another kind of core.
+    #[error("{0}")]
+    OtherCore(String),
     /// The program does not fit the chip.
     #[error("{0}")]
     TooLarge(String),

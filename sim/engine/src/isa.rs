@@ -1,11 +1,15 @@
-//! What the tracer needs of an instruction set.
+//! All that the engine needs of an instruction set.
 
-use serde::Serialize;
-
-use crate::error::Fault;
+use crate::custom::Instruction;
+use crate::elf::Program;
+use crate::error::{Error, Fault};
+use crate::form::{Match, Row};
 use crate::host::Host;
+use crate::job::{Footprint, Job, Platform, Snapshot};
 use crate::memory::{Address, Memory};
-use crate::trace::{Addresses, Flow, Record, Uop};
+use crate::registers::{Register, RegisterFile};
+use crate::trace::{Addresses, Flow, Record};
+use crate::uop::Uop;
 
 /// One instruction, ready to run and to be timed.
 pub struct Decoded<Op> {
@@ -38,12 +42,12 @@ impl Refusal {
     }
 }
 
-/// The bytes that a program takes of a chip's memories. `stack` is the most that it ever had.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Footprint {
-    pub flash: u32,
-    pub data: u32,
-    pub stack: u32,
+/// An instruction in a listing.
+pub struct Line {
+    pub address: Address,
+    pub bytes: u32,
+    pub word: u32,
+    pub text: String,
 }
 
 /// All that a guest can touch apart from its registers.
@@ -78,14 +82,73 @@ impl World {
     }
 }
 
-pub trait Machine {
+/// A processor of one instruction set. Its constants and associated functions are the facts of the set, and its
+/// methods run a program.
+pub trait InstructionSet: Sized {
+    /// An instruction that is decoded and ready to run.
     type Op;
+    /// Which of the set's versions a core has.
+    type Architecture: Copy + 'static;
 
-    /// How many bits a [`crate::trace::Case::Operand`] takes in [`Record::cases`], and the most of them in a block.
+    /// As people call it.
+    const NAME: &'static str;
+    /// Each under the name that core files have for it.
+    const ARCHITECTURES: &'static [(&'static str, Self::Architecture)];
+    const ELF_MACHINE: u16;
+    const BIG_ENDIAN: bool = false;
+    /// In the order of their numbers, the general one first.
+    const REGISTER_FILES: &'static [RegisterFile];
+    /// How many registers they have together. The state of custom instructions is numbered from here.
+    const REGISTERS: Register = Self::REGISTER_FILES[Self::REGISTER_FILES.len() - 1].end();
+    /// In bytes.
+    const WIDEST_ACCESS: u8 = 8;
+    /// How many bits a [`crate::uop::Case::Operand`] takes in [`Record::cases`], and the most of them in a block.
     const CASE_BITS: u32 = 4;
     const CASES_IN_A_BLOCK: usize = 16;
     /// What lies between a call and its return address.
     const DELAY_SLOT_BYTES: u32 = 0;
+
+    /// An architecture's timing classes, in the order in which a core lists them.
+    fn classes(architecture: Self::Architecture) -> &'static [&'static str];
+
+    /// The rows that it has of each decoding table, that of its custom instructions first.
+    fn tables(architecture: Self::Architecture) -> Vec<Vec<Row>>;
+
+    /// The text of the instruction that starts a [window](crate::form).
+    fn disassemble(architecture: Self::Architecture, window: u32, address: Address) -> String;
+
+    /// Reads a segment's instructions in turn, each from its address and the four bytes there.
+    fn lister(
+        program: &Program,
+        architecture: Self::Architecture,
+        custom: &[Instruction],
+    ) -> impl FnMut(Address, [u8; 4]) -> Line;
+
+    /// A window that is both one of its own instructions and a custom one of `bytes` bytes with this encoding. An error
+    /// is a rule of the instruction set that the encoding breaks.
+    fn shared_window(
+        architecture: Self::Architecture,
+        encoding: Match,
+        bytes: u32,
+    ) -> Result<Option<u32>, &'static str>;
+
+    /// Adds what only this instruction set can read from an ELF file.
+    fn complete(_program: &mut Program) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Fails if a program of this instruction set is not for this platform, or is too large for it.
+    fn check(_program: &Program, _architecture: Self::Architecture, _platform: &Platform) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// A processor that is about to run the program.
+    fn load(program: &Program, architecture: Self::Architecture, job: &Job) -> Result<Self, Error>;
+
+    /// Runs a few instructions, so that tests can set each one beside another emulator.
+    fn step(_architecture: Self::Architecture, _words: &[u32], _before: &Snapshot) -> Result<Snapshot, Error> {
+        Err(Error::Input(format!("{} is tested with whole programs, and takes no single steps", Self::NAME)))
+    }
 
     fn world(&mut self) -> &mut World;
 

@@ -1,19 +1,22 @@
 //! Runs a program on two sets of inputs side by side, and finds where a core could tell the runs apart.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::isa::Machine;
+use crate::isa::InstructionSet;
+use crate::job::Input;
 use crate::memory::Address;
 use crate::regions::CallStack;
-use crate::simulate::{Guest, Inputs, Task};
+use crate::simulate::{Guest, Task};
 use crate::timing::Core;
-use crate::trace::{Batch, Block, Case, Record, Uop};
+use crate::trace::{Batch, Block, Record};
 use crate::tracer::Tracer;
+use crate::uop::{Case, Uop};
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, JsonSchema, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum Difference {
     Branch,
     Address,
     Multiplier,
@@ -21,9 +24,9 @@ pub enum Kind {
     Condition,
 }
 
-#[derive(Serialize)]
+#[derive(JsonSchema, Serialize)]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: Difference,
     pub address: Address,
     /// Instructions of the measured part before it.
     pub after: u64,
@@ -35,12 +38,12 @@ pub struct Finding {
 
 /// Gives the first difference of each kind, up to the first branch that differs, after which no two steps compare.
 pub struct Compare<'a> {
-    pub other: &'a Inputs,
+    pub other: &'a [Input],
     pub interrupted: &'a mut dyn FnMut() -> bool,
 }
 
 /// A run, one instruction at a time, each with its delay slot.
-struct Run<M: Machine> {
+struct Run<M: InstructionSet> {
     tracer: Tracer<M>,
     batch: Batch,
     ended: bool,
@@ -55,7 +58,7 @@ struct Step<'a> {
     addresses: &'a [Address],
 }
 
-impl<M: Machine> Run<M> {
+impl<M: InstructionSet> Run<M> {
     fn next(&mut self, guest: &Guest<M>) -> Result<Option<Step<'_>>, Error> {
         loop {
             if self.record == self.batch.records.len() {
@@ -81,34 +84,34 @@ fn accesses(block: &Block, record: Record) -> impl Iterator<Item = &Uop> {
 }
 
 /// With the micro-operation at which they differ.
-fn difference<'a>(core: &Core, steps: [&Step<'a>; 2]) -> Option<(Kind, [u32; 2], &'a Uop)> {
+fn difference<'a>(core: &Core, steps: [&Step<'a>; 2]) -> Option<(Difference, [u32; 2], &'a Uop)> {
     let ([one, other], pipeline) = (steps, &core.pipeline);
     if one.record.next != other.record.next || (one.block.flow.is_branch() && one.record.failed != other.record.failed)
     {
-        return Some((Kind::Branch, steps.map(|step| step.record.next), &one.block.uops[0]));
+        return Some((Difference::Branch, steps.map(|step| step.record.next), &one.block.uops[0]));
     }
     if one.record.failed != other.record.failed {
         let shows = one.block.uops.iter().any(|uop| uop.access.is_some() || pipeline.skipping_shows(uop.class));
         let ran = steps.map(|step| u32::from(step.record.failed == 0));
-        return shows.then_some((Kind::Condition, ran, &one.block.uops[0]));
+        return shows.then_some((Difference::Condition, ran, &one.block.uops[0]));
     }
     let mut pairs = one.addresses.iter().zip(other.addresses).zip(accesses(one.block, one.record));
     if let Some(((&first, &second), uop)) = pairs.find(|((a, b), _)| a != b) {
-        return Some((Kind::Address, [first, second], uop));
+        return Some((Difference::Address, [first, second], uop));
     }
     let uop = one.block.uops.iter().find(|uop| uop.case == Case::Operand)?;
     let rules = steps.map(|step| pipeline.rule(uop.class, step.record.cases as u8));
-    (rules[0] != rules[1]).then(|| (Kind::Multiplier, rules.map(|rule| rule.results[0].into()), uop))
+    (rules[0] != rules[1]).then(|| (Difference::Multiplier, rules.map(|rule| rule.results[0].into()), uop))
 }
 
 impl Task for Compare<'_> {
     type Output = Vec<Finding>;
 
-    fn run<M: Machine>(self, guest: &Guest<M>) -> Result<Vec<Finding>, Error> {
+    fn run<M: InstructionSet>(self, guest: &Guest<M>) -> Result<Vec<Finding>, Error> {
         let [core] = guest.job.cores.as_slice() else {
             return Err(Error::Input("the engine was given other than one core to compare runs on".into()));
         };
-        core.check(guest.job.classes()).map_err(Error::Input)?;
+        core.check(guest.dimensions().classes).map_err(Error::Input)?;
         let start = |inputs| {
             let (tracer, _) = guest.start(inputs, true)?;
             Ok::<_, Error>(Run { tracer, batch: Batch::default(), ended: false, record: 0, address: 0 })
@@ -127,7 +130,7 @@ impl Task for Compare<'_> {
                     values,
                     callers: calls.returns().map(|address| address.wrapping_sub(M::DELAY_SLOT_BYTES)).collect(),
                 });
-                if kind == Kind::Branch {
+                if kind == Difference::Branch {
                     break;
                 }
             }

@@ -1,28 +1,30 @@
 //! The simulation engine of isalab.
 //!
-//! Data flows one way. An instruction set ([`arm`], [`avr`], [`sparc`]) runs a program once and knows nothing of time. The [`tracer`]
-//! turns that run into batches of [`trace`] records. [`timing`] replays each batch on any number of cores.
-//! [`simulate`] joins the two.
+//! Data flows one way. An instruction set (one of [`sets`], behind [`isa::InstructionSet`]) runs a program once and
+//! knows nothing of time. The [`tracer`] turns that run into batches of [`trace`] records. [`timing`] replays each batch
+//! on any number of cores. [`simulate`] joins the two, for a [`job`].
 
-pub mod arm;
-pub mod avr;
 mod chain;
 pub mod custom;
 pub mod elf;
 pub mod error;
+pub mod form;
 pub mod host;
 pub mod isa;
+pub mod job;
 pub mod leak;
-pub mod listing;
 pub mod memory;
-pub mod pattern;
 pub mod profile;
 #[cfg(feature = "python")]
 mod python;
+pub mod queries;
 pub mod regions;
+pub mod registers;
+pub mod sets;
 pub mod simulate;
 pub mod source;
-pub mod sparc;
+pub mod spans;
 pub mod timing;
 pub mod trace;
 pub mod tracer;
+pub mod uop;

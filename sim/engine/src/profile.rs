@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::elf::Program;
 use crate::error::Fault;
-use crate::isa::{Machine, Stop};
+use crate::isa::{InstructionSet, Stop};
 use crate::memory::Address;
 use crate::regions::CallStack;
 use crate::trace::{Batch, Block, Record};
@@ -15,7 +16,7 @@ use crate::tracer::Tracer;
 const MAX_SITES: usize = 1 << 21;
 
 /// A function, as reached by one chain of calls. A recursive call goes back to the context that is already there.
-#[derive(Serialize)]
+#[derive(JsonSchema, Serialize)]
 pub struct Context {
     /// Its caller's context, and the address of the call or of the jump that stands for one.
     pub caller: Option<(u32, Address)>,
@@ -23,11 +24,13 @@ pub struct Context {
     pub calls: u64,
 }
 
-#[derive(Serialize)]
+#[derive(JsonSchema, Serialize)]
 pub struct Profile {
     pub contexts: Vec<Context>,
     /// Context, address and executions of each account.
     pub sites: Vec<(u32, Address, u64)>,
+    /// The timing classes of the micro-operations at each of those addresses.
+    pub classes: Vec<(Address, Vec<u16>)>,
     /// The most bytes by which the stack grew in the measured part.
     pub stack: u32,
 }
@@ -38,6 +41,7 @@ pub struct Profiler<'a> {
     contexts: Vec<Context>,
     callees: FxHashMap<(Option<(u32, Address)>, Address), u32>,
     sites: IndexMap<(u32, Address), u64, FxBuildHasher>,
+    classes: IndexMap<Address, Vec<u16>, FxBuildHasher>,
     /// The function of each block.
     functions: Vec<Address>,
     calls: CallStack<u32>,
@@ -50,13 +54,13 @@ pub struct Profiler<'a> {
 
 impl<'a> Profiler<'a> {
     pub fn new(program: &'a Program) -> Profiler<'a> {
-        let (contexts, callees, sites, functions, calls) = Default::default();
+        let (contexts, callees, sites, classes, functions, calls) = Default::default();
         let (last, called, stack_top, stack) = Default::default();
-        Profiler { program, contexts, callees, sites, functions, calls, last, called, stack_top, stack }
+        Profiler { program, contexts, callees, sites, classes, functions, calls, last, called, stack_top, stack }
     }
 
     /// As [`Tracer::fill`], with an account for each instruction.
-    pub fn fill<M: Machine>(&mut self, tracer: &mut Tracer<M>, batch: &mut Batch) -> Result<bool, Stop> {
+    pub fn fill<M: InstructionSet>(&mut self, tracer: &mut Tracer<M>, batch: &mut Batch) -> Result<bool, Stop> {
         let ended = tracer.fill_watching(batch, |machine, measuring| {
             if let Some(pointer) = machine.stack_pointer().filter(|_| measuring) {
                 self.stack = self.stack.max(self.stack_top.get_or_insert(pointer).saturating_sub(pointer));
@@ -88,7 +92,11 @@ impl<'a> Profiler<'a> {
             caller => self.enter(caller, function),
         };
         for uops in block.by_instruction() {
+            let known = self.sites.len();
             let site = self.sites.entry((context, uops[0].address));
+            if site.index() == known {
+                self.classes.insert(uops[0].address, uops.iter().map(|uop| uop.class).collect());
+            }
             accounts.push(Some(site.index() as u32));
             *site.or_default() += 1;
         }
@@ -119,6 +127,6 @@ impl<'a> Profiler<'a> {
 
     pub fn finish(self) -> Profile {
         let sites = self.sites.into_iter().map(|((context, address), runs)| (context, address, runs)).collect();
-        Profile { contexts: self.contexts, sites, stack: self.stack }
+        Profile { contexts: self.contexts, sites, classes: self.classes.into_iter().collect(), stack: self.stack }
     }
 }

@@ -1,4 +1,4 @@
-//! The module `isalab._engine`. Structured data crosses as JSON.
+//! The module `isalab._engine`. Structured data crosses as JSON, in the types that [`Boundary`] lists.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -7,18 +7,23 @@ use num_bigint::BigInt;
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::custom::{Formula, Instruction};
+use crate::custom::Formula;
 use crate::error::{Error, Fault};
-use crate::leak::Compare;
-use crate::simulate::{Architecture, Simulate, perform};
-use crate::{arm, avr, elf, listing, source, sparc};
+use crate::job::{Input, Job, Outcome, Platform, Snapshot};
+use crate::leak::{Compare, Finding};
+use crate::queries::{self, Facts};
+use crate::simulate::{Simulate, perform};
+use crate::source::{self, Frame};
+use crate::spans::{self, KeyPlace};
+use crate::{elf, sets};
 
 create_exception!(_engine, BadInput, PyException, "The program or the job cannot be run at all.");
 create_exception!(_engine, GuestFault, PyException, "The guest cannot go on.");
-create_exception!(_engine, OtherChip, BadInput, "The program was built for another kind of chip.");
+create_exception!(_engine, OtherCore, BadInput, "The program was built for another kind of core.");
 create_exception!(_engine, Lacking, GuestFault, "The guest came to an instruction that the core lacks.");
 create_exception!(_engine, TooLarge, BadInput, "The program does not fit the chip.");
 create_exception!(_engine, StackInData, GuestFault, "The stack does not fit the chip.");
@@ -27,33 +32,33 @@ create_exception!(_engine, LimitReached, GuestFault, "The guest has run all the 
 /// How often a run takes the interpreter's lock to look for Ctrl-C.
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
+/// These, and the types within them, are all that crosses.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Boundary(Job, Outcome, Finding, Frame, Facts, Snapshot, KeyPlace, elf::Program, elf::Code);
+
 impl From<Error> for PyErr {
     fn from(error: Error) -> PyErr {
+        let message = error.to_string();
         match error {
-            Error::Input(_) => BadInput::new_err(error.to_string()),
-            Error::OtherChip(_) => OtherChip::new_err(error.to_string()),
-            Error::Guest { fault: Fault::NotOnThisCore(..) | Fault::NoState(_, "Thumb"), .. } => {
-                Lacking::new_err(error.to_string())
-            }
-            Error::TooLarge(_) => TooLarge::new_err(error.to_string()),
-            Error::Guest { fault: Fault::StackInData { .. }, .. } => StackInData::new_err(error.to_string()),
-            Error::Guest { fault: Fault::Limit(_), .. } => LimitReached::new_err(error.to_string()),
-            Error::Guest { .. } => GuestFault::new_err(error.to_string()),
+            Error::Input(_) => BadInput::new_err(message),
+            Error::OtherCore(_) => OtherCore::new_err(message),
+            Error::TooLarge(_) => TooLarge::new_err(message),
+            Error::Guest { fault: Fault::NotOnThisCore(..) | Fault::LaterState(..), .. } => Lacking::new_err(message),
+            Error::Guest { fault: Fault::StackInData { .. }, .. } => StackInData::new_err(message),
+            Error::Guest { fault: Fault::Limit(_), .. } => LimitReached::new_err(message),
+            Error::Guest { .. } => GuestFault::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }
 }
 
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
-    serde_json::from_str(json).map_err(|error| Error::Input(format!("the engine was given invalid data: {error}")))
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(json).map_err(|error| Error::Input(format!("the engine was given invalid data: {error}")))
 }
 
-fn named<T: DeserializeOwned>(name: &str) -> Result<T, Error> {
-    parse(&json(&name))
-}
-
-fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("results are plain data")
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("results are plain data")
 }
 
 /// Stops runs in other threads, which signals do not reach.
@@ -99,29 +104,29 @@ impl Program {
         Ok(Program(elf::Program::parse(data)?))
     }
 
-    fn describe(&self) -> String {
+    fn describe(&self) -> Vec<u8> {
         json(&self.0)
     }
 
-    /// Fails as a run would if the program is not for this chip, or is too large for it.
-    fn check_fit(&self, architecture: &str, chip: &str) -> PyResult<()> {
-        avr::Cpu::load(&self.0, named(architecture)?, &parse(chip)?, &[])?;
-        Ok(())
+    /// Fails as a run would if the program is not for this platform, or is too large for it.
+    fn check(&self, platform: &[u8]) -> PyResult<()> {
+        let platform: Platform = parse(platform)?;
+        Ok(sets::visit(&platform.architecture, queries::Check(&self.0, &platform))?)
     }
 
-    fn simulate(&self, py: Python, job: &str, stop: &Stop) -> PyResult<String> {
+    fn simulate(&self, py: Python, job: &[u8], stop: &Stop) -> PyResult<Vec<u8>> {
         py.detach(|| Ok(json(&perform(Simulate { interrupted: &mut stop.watcher() }, &self.0, &parse(job)?)?)))
     }
 
     /// Where the job's run differs from one on `other` inputs.
-    fn compare(&self, py: Python, job: &str, other: &str, stop: &Stop) -> PyResult<String> {
+    fn compare(&self, py: Python, job: &[u8], other: &[u8], stop: &Stop) -> PyResult<Vec<u8>> {
         py.detach(|| {
-            let task = Compare { other: &parse(other)?, interrupted: &mut stop.watcher() };
+            let task = Compare { other: &parse::<Vec<Input>>(other)?, interrupted: &mut stop.watcher() };
             Ok(json(&perform(task, &self.0, &parse(job)?)?))
         })
     }
 
-    fn frames(&self, addresses: Vec<u32>) -> String {
+    fn frames(&self, addresses: Vec<u32>) -> Vec<u8> {
         json(&source::frames(&self.0, &addresses))
     }
 
@@ -131,87 +136,62 @@ impl Program {
     }
 
     /// Address, encoding and text of each instruction.
-    fn disassemble(&self, architecture: &str, custom: &str) -> PyResult<Vec<(u32, String, String)>> {
-        let (architecture, custom): (Architecture, Vec<Instruction>) = (named(architecture)?, parse(custom)?);
-        Ok(listing::lines(&self.0, architecture, &custom))
+    fn disassemble(&self, platform: &[u8]) -> PyResult<Vec<(u32, String, String)>> {
+        let platform: Platform = parse(platform)?;
+        Ok(sets::visit(&platform.architecture, queries::List(&self.0, &platform.custom))?)
     }
 }
 
-/// The timing classes of an architecture, in the order in which a core lists them.
+/// The JSON schema of all that crosses.
 #[pyfunction]
-fn classes(architecture: &str) -> PyResult<Vec<&'static str>> {
-    Ok(named::<Architecture>(architecture)?.classes().to_vec())
+fn schema() -> Vec<u8> {
+    json(&schemars::schema_for!(Boundary))
+}
+
+#[pyfunction]
+fn facts(architecture: &str) -> PyResult<Vec<u8>> {
+    Ok(json(&sets::visit(architecture, queries::Describe)?))
+}
+
+/// The executable sections of an object file, and the names that it leaves to the linker.
+#[pyfunction]
+fn code(object: &[u8]) -> PyResult<Vec<u8>> {
+    Ok(json(&elf::Code::parse(object)?))
+}
+
+/// The text of the instruction that starts `window`.
+#[pyfunction]
+fn disassemble(architecture: &str, window: u32, address: u32) -> PyResult<String> {
+    Ok(sets::visit(architecture, queries::Disassemble { window, address })?)
+}
+
+/// Why a custom instruction of so many bytes cannot have these bits, if it cannot.
+#[pyfunction]
+fn encoding_flaw(architecture: &str, encoding: &[u8], bytes: u32) -> PyResult<Option<String>> {
+    Ok(sets::visit(architecture, queries::EncodingFlaw(parse(encoding)?, bytes))?)
 }
 
 /// A formula's outputs for each row of inputs.
 #[pyfunction]
-fn evaluate(formula: &str, rows: Vec<Vec<BigInt>>, outputs: usize) -> PyResult<Vec<Vec<BigInt>>> {
-    let Some(first) = rows.first() else { return Ok(Vec::new()) };
-    let mut evaluator = parse::<Formula>(formula)?.evaluator::<arm::RegisterFile>(first.len(), outputs)?;
-    Ok(rows.iter().map(|row| evaluator.apply(row)).collect())
-}
-
-/// Pattern, syntax and need for ARMv6 of each row of the ARM decoding table.
-#[pyfunction]
-fn arm_forms() -> Vec<(&'static str, &'static str, bool)> {
-    arm::FORMS.iter().map(|(_, form)| (form.pattern.0, form.syntax, form.since == arm::Architecture::V6)).collect()
+fn evaluate(formula: &[u8], rows: Vec<Vec<BigInt>>) -> PyResult<Vec<Vec<BigInt>>> {
+    Ok(parse::<Formula>(formula)?.apply(&rows)?)
 }
 
 #[pyfunction]
-fn arm_disassemble(word: u32, address: u32) -> String {
-    arm::disassemble(word, address, &[])
-}
-
-/// Pattern and syntax of each row of the Thumb decoding table that an architecture has.
-#[pyfunction]
-fn thumb_forms(architecture: &str) -> PyResult<Vec<(&'static str, &'static str)>> {
-    let architecture = named(architecture)?;
-    let own = arm::thumb::FORMS.iter().filter(|(_, form)| form.has.lacking(architecture).is_none());
-    Ok(own.map(|(_, form)| (form.pattern.0, form.syntax)).collect())
-}
-
-/// A 32-bit instruction has its first halfword on top.
-#[pyfunction]
-fn thumb_disassemble(word: u32, address: u32) -> String {
-    arm::thumb::disassemble(word, address, arm::thumb::IfThen::default(), &[])
-}
-
-/// Pattern and syntax of each row of the AVR decoding table.
-#[pyfunction]
-fn avr_forms() -> Vec<(&'static str, &'static str)> {
-    avr::FORMS.iter().map(|(_, form)| (form.pattern.0, form.syntax)).collect()
-}
-
-/// The first word is in the upper half.
-#[pyfunction]
-fn avr_disassemble(words: u32) -> String {
-    avr::disassemble(words, 0, &[])
-}
-
-/// Pattern and syntax of each row of the SPARC decoding table.
-#[pyfunction]
-fn sparc_forms() -> Vec<(&'static str, &'static str)> {
-    sparc::FORMS.iter().map(|(_, form)| (form.pattern.0, form.syntax)).collect()
+fn step(architecture: &str, words: Vec<u32>, before: &[u8]) -> PyResult<Vec<u8>> {
+    Ok(json(&sets::visit(architecture, queries::Step(&words, &parse(before)?))?))
 }
 
 #[pyfunction]
-fn sparc_disassemble(word: u32, address: u32) -> String {
-    sparc::disassemble(word, address, &[])
-}
-
-#[pyfunction]
-fn arm_step(architecture: &str, words: Vec<u32>, state: &str, data: &[u8]) -> PyResult<(String, Vec<u8>)> {
-    let before = arm::step::State { data: data.to_vec(), ..parse(state)? };
-    let (after, _) = arm::step::step(named(architecture)?, &words, &before)?;
-    Ok((json(&after), after.data))
+fn key_places(toml: &str) -> Vec<u8> {
+    json(&spans::key_places(toml))
 }
 
 #[pymodule]
 mod _engine {
     #[pymodule_export]
     use super::{
-        BadInput, GuestFault, Lacking, LimitReached, OtherChip, Program, StackInData, Stop, TooLarge, arm_disassemble,
-        arm_forms, arm_step, avr_disassemble, avr_forms, classes, evaluate, sparc_disassemble, sparc_forms,
-        thumb_disassemble, thumb_forms,
+        BadInput, GuestFault, Lacking, LimitReached, OtherCore, Program, StackInData, Stop, TooLarge, code,
+        disassemble, encoding_flaw, evaluate, facts, key_places, schema, step,
     };
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::memory::Address;
@@ -49,7 +50,7 @@ impl<T> CallStack<T> {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
 pub struct RegionCounts {
     pub calls: u64,
     pub instructions: u64,

@@ -1,136 +1,69 @@
 //! One program, run once, timed on many cores.
 
-use serde::{Deserialize, Serialize};
-
 use crate::custom::Instruction;
 use crate::elf::Program;
 use crate::error::{Error, Fault};
-use crate::host::Surroundings;
-use crate::isa::{Footprint, Machine, Stop};
-use crate::memory::Address;
-use crate::profile::{Profile, Profiler};
-use crate::regions::{RegionCounts, Regions};
-use crate::timing::{Core, Replay, Stretch, Timing, Watch};
+use crate::isa::{InstructionSet, Stop};
+use crate::job::{Input, Job, Outcome};
+use crate::profile::Profiler;
+use crate::regions::Regions;
+use crate::sets::{self, Visitor};
+use crate::source;
+use crate::timing::{Dimensions, Replay, Tracing};
 use crate::trace::{Batch, Edge};
 use crate::tracer::Tracer;
-use crate::{arm, avr, source, sparc};
 
 /// How far from the stack pointer an access is still taken to be to the stack.
 const STACK_REACH: u32 = 1 << 20;
-/// `abort`, and what a failed `assert` calls in newlib, glibc and musl, avr-libc and picolibc.
+/// `abort`, and what a failed `assert` calls in newlib, glibc and musl, picolibc and their like.
 const GIVING_UP: [&str; 5] = ["abort", "__assert_func", "__assert_fail", "__assert", "__assert_no_args"];
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(untagged)]
-pub enum Architecture {
-    Arm(arm::Architecture),
-    Avr(avr::Architecture),
-    Sparc(sparc::Architecture),
-}
-
-impl Architecture {
-    /// Its timing classes, in the order in which a core lists them.
-    pub fn classes(self) -> &'static [&'static str] {
-        match self {
-            Architecture::Arm(arm) => arm.classes(),
-            Architecture::Avr(_) => avr::CLASS_NAMES,
-            Architecture::Sparc(_) => sparc::CLASS_NAMES,
-        }
-    }
-}
-
-/// Bytes to put into guest memory before a run.
-pub type Inputs = Vec<(Address, Vec<u8>)>;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Job {
-    pub architecture: Architecture,
-    pub chip: Option<avr::Chip>,
-    pub custom: Vec<Instruction>,
-    pub cores: Vec<Core>,
-    pub micro_ops: arm::MicroOps,
-    pub surroundings: Surroundings,
-    pub inputs: Inputs,
-    /// Address and length of what to read back after the run.
-    pub outputs: Vec<(Address, u32)>,
-    /// The function to measure, or else the whole program.
-    pub measured: Option<Address>,
-    pub regions: Vec<Address>,
-    pub max_instructions: u64,
-    /// Memory for all memos together; 0 turns them off.
-    pub memo_bytes: usize,
-    pub log: Option<Stretch>,
-    pub profile: bool,
-}
-
-impl Job {
-    pub fn classes(&self) -> usize {
-        self.architecture.classes().len() + self.custom.len()
-    }
-}
-
-#[derive(Serialize)]
-pub struct Outcome {
-    pub exit_code: i32,
-    /// It called `abort`, failed an `assert`, or told its debugger of an error.
-    pub aborted: bool,
-    pub stdout: String,
-    pub stderr: String,
-    pub outputs: Vec<Vec<u8>>,
-    pub instructions: u64,
-    pub instructions_before: u64,
-    /// Micro-operations of each timing class, failed conditions included.
-    pub class_counts: Vec<u64>,
-    pub custom_counts: Vec<u64>,
-    pub regions: Vec<RegionCounts>,
-    pub footprint: Option<Footprint>,
-    pub warnings: Vec<String>,
-    pub profile: Option<Profile>,
-    /// One for each of the job's cores.
-    pub timings: Vec<Timing>,
-}
 
 /// Something to do with a program, whatever its instruction set.
 pub trait Task {
     type Output;
 
-    fn run<M: Machine>(self, guest: &Guest<M>) -> Result<Self::Output, Error>;
+    fn run<M: InstructionSet>(self, guest: &Guest<M>) -> Result<Self::Output, Error>;
 }
 
-pub struct Guest<'a, M> {
+pub struct Guest<'a, M: InstructionSet> {
     pub program: &'a Program,
     pub job: &'a Job,
-    load: &'a dyn Fn() -> Result<M, Error>,
+    pub architecture: M::Architecture,
 }
 
 pub fn perform<T: Task>(task: T, program: &Program, job: &Job) -> Result<T::Output, Error> {
-    match (job.architecture, &job.chip) {
-        (Architecture::Arm(arm), _) => task.run(&Guest {
-            program,
-            job,
-            load: &|| arm::Cpu::load(program, arm, job.micro_ops, &job.custom, &job.surroundings),
-        }),
-        (Architecture::Avr(avr), Some(chip)) => {
-            task.run(&Guest { program, job, load: &|| avr::Cpu::load(program, avr, chip, &job.custom) })
-        }
-        (Architecture::Avr(_), None) => Err(Error::Input("the engine was given no chip".into())),
-        (Architecture::Sparc(_), _) => {
-            task.run(&Guest { program, job, load: &|| sparc::Cpu::load(program, &job.custom, &job.surroundings) })
+    struct Perform<'a, T>(T, &'a Program, &'a Job);
+
+    impl<T: Task> Visitor for Perform<'_, T> {
+        type Output = T::Output;
+
+        fn visit<M: InstructionSet>(self, architecture: M::Architecture) -> Result<T::Output, Error> {
+            self.0.run::<M>(&Guest { program: self.1, job: self.2, architecture })
         }
     }
+    sets::visit(&job.platform.architecture, Perform(task, program, job))
 }
 
 fn bad_input(fault: Fault) -> Error {
     Error::Input(fault.to_string())
 }
 
-impl<M: Machine> Guest<'_, M> {
+impl<M: InstructionSet> Guest<'_, M> {
+    pub fn dimensions(&self) -> Dimensions {
+        let custom = &self.job.platform.custom;
+        Dimensions {
+            classes: M::classes(self.architecture).len() + custom.len(),
+            registers: usize::from(M::REGISTERS) + custom.iter().map(Instruction::states).max().unwrap_or(0),
+            widest_access: M::WIDEST_ACCESS,
+            regions: self.job.regions.len(),
+        }
+    }
+
     /// A run at its first instruction, and the edges that lie before that.
-    pub fn start(&self, inputs: &Inputs, single_steps: bool) -> Result<(Tracer<M>, Vec<Edge>), Error> {
-        let (mut machine, job) = ((self.load)()?, self.job);
-        for (address, bytes) in inputs {
-            machine.world().memory.place(*address, bytes).map_err(bad_input)?;
+    pub fn start(&self, inputs: &[Input], single_steps: bool) -> Result<(Tracer<M>, Vec<Edge>), Error> {
+        let (mut machine, job) = (M::load(self.program, self.architecture, self.job)?, self.job);
+        for Input { address, data } in inputs {
+            machine.world().memory.place(*address, data).map_err(bad_input)?;
         }
         let regions = Regions::new(&job.regions, job.measured);
         let mut tracer = Tracer::new(machine, regions, job.max_instructions, single_steps);
@@ -167,13 +100,12 @@ pub struct Simulate<'a> {
 impl Task for Simulate<'_> {
     type Output = Outcome;
 
-    fn run<M: Machine>(self, guest: &Guest<M>) -> Result<Outcome, Error> {
+    fn run<M: InstructionSet>(self, guest: &Guest<M>) -> Result<Outcome, Error> {
         let job = guest.job;
         let (mut tracer, edges) = guest.start(&job.inputs, job.profile)?;
         let mut profiler = job.profile.then(|| Profiler::new(guest.program));
-        let watch = Watch { log: job.log.as_ref(), ledger: job.profile };
-        let mut replay =
-            Replay::new(&job.cores, job.classes(), job.regions.len(), job.memo_bytes, watch).map_err(Error::Input)?;
+        let tracing = Tracing { log: job.log.as_ref(), accounts: job.profile };
+        let mut replay = Replay::new(&job.cores, guest.dimensions(), job.memo_bytes, tracing).map_err(Error::Input)?;
         replay.start(job.measured.is_none(), &edges);
 
         let mut batch = Batch::default();
@@ -190,7 +122,7 @@ impl Task for Simulate<'_> {
             }
         }
 
-        let (mut instructions, mut class_counts) = (0, vec![0; job.classes()]);
+        let (mut instructions, mut class_counts) = (0, vec![0; guest.dimensions().classes]);
         for (block, runs) in tracer.measured_blocks() {
             instructions += runs * u64::from(block.instructions);
             block.uops.iter().for_each(|uop| class_counts[uop.class as usize] += runs);

@@ -2,12 +2,13 @@
 
 use addr2line::Context;
 use addr2line::gimli::{self, Dwarf, EndianSlice, RunTimeEndian};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::elf::Program;
 use crate::memory::Address;
 
-#[derive(Serialize)]
+#[derive(JsonSchema, Serialize)]
 pub struct Frame {
     pub function: String,
     pub file: Option<String>,

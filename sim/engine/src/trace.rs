@@ -1,106 +1,10 @@
 //! What an instruction set tells the timing model. Nothing here knows any instruction set.
 
 use crate::memory::Address;
+use crate::uop::Uop;
 
-/// A set of registers, flags and private state, numbered by the instruction set.
-pub type Registers = u64;
-
-/// A micro-operation has up to three results, each with a latency of its own.
-pub const RESULTS: usize = 3;
 /// The most instructions in a block: one bit each in [`Record::failed`].
 pub const MAX_INSTRUCTIONS: usize = 32;
-
-/// Which column of its class's timing a micro-operation takes. One past the last column means the last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Case {
-    Fixed(u8),
-    /// Decided at each execution by an operand's value, as in a multiplier that ends early.
-    Operand,
-}
-
-impl Case {
-    pub const LAST: Case = Case::Fixed(u8::MAX);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Load,
-    Store,
-    Prefetch,
-}
-
-#[derive(Clone, Debug)]
-pub struct Uop {
-    /// Index into the instruction set's classes, which the custom instructions follow.
-    pub class: u16,
-    pub case: Case,
-    pub reads: Registers,
-    /// Those of `reads` that pass through the shifter first.
-    pub shifted: Registers,
-    /// Those of `reads` that a core may do without until after its issue.
-    pub late: Registers,
-    /// The first result, the second (a product's high half), and a written-back base.
-    pub writes: [Registers; RESULTS],
-    /// The one memory access, and its size in bytes.
-    pub access: Option<(Access, u8)>,
-    pub conditional: bool,
-    /// Its instruction's position in the block, and that instruction's address.
-    pub instruction: u8,
-    pub address: Address,
-}
-
-impl Uop {
-    pub fn new(class: impl Into<u16>) -> Uop {
-        Uop {
-            class: class.into(),
-            case: Case::LAST,
-            reads: 0,
-            shifted: 0,
-            late: 0,
-            writes: [0; RESULTS],
-            access: None,
-            conditional: false,
-            instruction: 0,
-            address: 0,
-        }
-    }
-
-    pub fn case(self, case: Case) -> Uop {
-        Uop { case, ..self }
-    }
-
-    pub fn reads(self, registers: Registers) -> Uop {
-        Uop { reads: self.reads | registers, ..self }
-    }
-
-    pub fn shifts(self, registers: Registers) -> Uop {
-        Uop { shifted: self.shifted | registers, ..self.reads(registers) }
-    }
-
-    /// After all its other reads.
-    pub fn reads_late(self, registers: Registers) -> Uop {
-        Uop { late: self.late | registers & !self.reads, ..self.reads(registers) }
-    }
-
-    pub fn writes(mut self, registers: Registers) -> Uop {
-        self.writes[0] |= registers;
-        self
-    }
-
-    pub fn writes_second(mut self, registers: Registers) -> Uop {
-        self.writes[1] |= registers;
-        self
-    }
-
-    pub fn writes_base(mut self, registers: Registers) -> Uop {
-        self.writes[2] |= registers;
-        self
-    }
-
-    pub fn accesses(self, access: Access, bytes: u8) -> Uop {
-        Uop { access: Some((access, bytes)), ..self }
-    }
-}
 
 /// Where an instruction sends control when its condition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +80,7 @@ pub struct Record {
     pub block: u32,
     /// Bit `i`: the condition of instruction `i` failed, or it was annulled.
     pub failed: u32,
-    /// A few bits for each executed [`Case::Operand`], the latest lowest.
+    /// A few bits for each executed [`crate::uop::Case::Operand`], the latest lowest.
     pub cases: u64,
     pub next: Address,
     /// Whether it belongs to the measured part of the run.
@@ -240,20 +144,3 @@ pub struct Batch {
     /// In a profile, what the cycles of each measured instruction are charged to.
     pub accounts: Vec<Option<u32>>,
 }
-
-/// Defines an instruction set's `Class`, and the names that a core file knows them by.
-macro_rules! classes {
-    ($($(#[$doc:meta])* $class:ident $name:literal,)*) => {
-        #[derive(Clone, Copy)]
-        pub enum Class { $($(#[$doc])* $class,)* }
-
-        pub const CLASS_NAMES: &[&str] = &[$($name,)*];
-
-        impl From<Class> for u16 {
-            fn from(class: Class) -> u16 {
-                class as u16
-            }
-        }
-    };
-}
-pub(crate) use classes;

@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::Fault;
-use crate::isa::{Decoded, Machine, Stop};
+use crate::isa::{Decoded, InstructionSet, Stop};
 use crate::memory::Address;
 use crate::regions::Regions;
-use crate::trace::{Batch, Block, Case, Edge, Flow, MAX_INSTRUCTIONS, Record, Uop};
+use crate::trace::{Batch, Block, Edge, Flow, MAX_INSTRUCTIONS, Record};
+use crate::uop::{Case, Uop};
 
 /// Small enough for a batch to stay in the host's cache while every core replays it.
 const BATCH_RECORDS: usize = 8192;
@@ -29,7 +30,7 @@ struct Code<Op> {
     successors: [Option<(Address, u32)>; 2],
 }
 
-pub struct Tracer<M: Machine> {
+pub struct Tracer<M: InstructionSet> {
     pub machine: M,
     pub blocks: Vec<Block>,
     pub regions: Regions,
@@ -46,7 +47,7 @@ pub struct Tracer<M: Machine> {
     decoded_uops: usize,
 }
 
-impl<M: Machine> Tracer<M> {
+impl<M: InstructionSet> Tracer<M> {
     /// With `single_steps`, each instruction is a block of its own, but for a delay slot.
     pub fn new(mut machine: M, regions: Regions, limit: u64, single_steps: bool) -> Tracer<M> {
         Tracer {
@@ -138,7 +139,7 @@ impl<M: Machine> Tracer<M> {
         if !ended {
             // A jump into the void is the fault of the instruction that jumped.
             self.current = self.block_at(record.next).map_err(|fault| match fault {
-                Fault::NoCode(_) | Fault::NoState(..) => (last, fault),
+                Fault::NoCode(_) | Fault::NoState(..) | Fault::LaterState(..) => (last, fault),
                 _ => (record.next, fault),
             })?;
             let next = &self.code[self.current as usize];

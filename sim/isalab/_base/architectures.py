@@ -1,157 +1,128 @@
-"""What the toolchain and the opcode allocator need to know of each instruction set."""
+"""What generic code can ask of an architecture. The packages in `_sets` give the answers."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple, Protocol
+
+from isalab._base import engine
+from isalab._boundary import Memories
+
+
+class CustomBits(Protocol):
+    """A custom instruction's encoding."""
+
+    @property
+    def mask(self) -> int: ...
+    @property
+    def bits(self) -> int: ...
+    @property
+    def fields(self) -> dict[str, int]: ...
+    @property
+    def bytes(self) -> int: ...
+
+
+class Retry(NamedTuple):
+    flags: tuple[str | Path, ...]
+    warning: str
 
 
 @dataclass(frozen=True)
-class Chip:
-    """The memories of a microcontroller, in bytes."""
+class Workarounds:
+    """For the pinned clang's faults with C on one instruction set. This class has none."""
 
-    flash: int
-    ram_start: int
-    ram: int
-    uarts: tuple[tuple[int, int], ...]
-    """The addresses of each UART's status register and data register."""
+    macros: ClassVar[tuple[str, ...]] = ()
+    """For users' code."""
+    ignored: ClassVar[dict[str, str]] = {}
+    """Attributes that clang ignores, with what comes of that."""
+
+    def flags(self, preprocessed: str) -> tuple[str, ...]:
+        """Those that this unit needs."""
+        return ()
+
+    def retry(self, compiled: bytes, custom: Collection[CustomBits]) -> Retry | None:
+        """How to compile a unit again, if its code is wrong."""
+        return None
 
 
 @dataclass(frozen=True)
+class Gcc:
+    programs: tuple[str, ...]
+    """The first that is on the PATH is taken."""
+    lacking_libgcc: tuple[str, ...] = ()
+    """Those whose libgcc does not run on this architecture."""
+    user_flags: tuple[str, ...] = ("-fdata-sections",)
+    """They must leave a user's code as GCC makes it by default."""
+
+
+@dataclass(frozen=True)
+class Peers:
+    """What other simulators call an instruction set that they run."""
+
+    cores: str
+    """Those that they run, for messages."""
+    base_core: str
+    """What an imported core extends."""
+    gem5_name: str
+    gem5_architecture: str
+    gem5_header: str
+    """The template that teaches gem5 custom instructions, under `_sets/`."""
+    gem5_registers: int
+    """Those that hold a physical register at all times."""
+    simplescalar_architecture: str
+    simplescalar_start: str
+    """Its start-up code, under `workloads/runtime/`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Architecture:
     name: str
     family: str
     """Names its folder under `workloads/runtime/`."""
-    word: int
-    byte_order: Literal["little", "big"]
-    elf_machine: str
-    compiler_flags: tuple[str, ...]
+    instruction_set: str
+    """That of its programs and custom instructions: its key in an instruction's `[encoding]`, and its template."""
     instruction_bits: tuple[int, ...]
     alignment_bits: int
-    register_bits: int
     free_opcodes: tuple[str, ...]
     """Where custom instructions go, in order of preference. An `x` is a free bit."""
+
+    compiler_flags: tuple[str, ...]
+    gcc: Gcc
+    workarounds: Workarounds = Workarounds()
     page: int = 4096
+    peers: Peers | None = None
+
     narrow_word: int | None = None
     """If its multiplier gives the whole product only of narrower words, their size. A trial tries them as well."""
-    chip: Chip | None = None
+    adds_two_words_to_a_product: bool = False
+    """In one instruction and one cycle."""
+    has_barrel_shifter: bool = True
+    multiplies_as_fast_as_it_loads: bool = False
+    """It then pays to keep operands in registers, and to split a product later."""
+    branches_on_carries: bool = False
+    """Whether the compiler makes a branch of any carry that it recognises."""
+    takes_surroundings: bool = True
+    """Whether a program can be given arguments, input and files."""
+    needs_memories: bool = False
+
+    memories: Memories | None = None
     compiler: str = "clang"
     optimisation: str = "O2"
     """These three are filled in from the core."""
 
     @property
-    def instruction_set(self) -> str:
-        """That of its programs and custom instructions, and its key in an instruction's `[encoding]`."""
-        return "thumb" if "-mthumb" in self.compiler_flags else self.family
+    def word(self) -> int:
+        return engine.facts(self.name).word
 
+    @property
+    def byte_order(self) -> Literal["little", "big"]:
+        return "big" if engine.facts(self.name).big_endian else "little"
 
-_ARMV5TE = Architecture(
-    name="armv5te",
-    family="arm",
-    word=32,
-    byte_order="little",
-    elf_machine="ARM",
-    compiler_flags=("--target=arm-none-eabi", "-march=armv5te", "-marm", "-mfloat-abi=soft"),
-    instruction_bits=(32,),
-    alignment_bits=2,
-    register_bits=4,
-    # Coprocessors 4 to 7, which no chip of ours has; the unconditional coprocessor space; the space that ARMv7 later
-    # gave to NEON; and, for seven register operands, all coprocessor loads and stores.
-    free_opcodes=(
-        "1110 1110 xxxx xxxx xxxx 01xx xxxx xxxx",
-        "1111 1110 xxxx xxxx xxxx xxxx xxxx xxxx",
-        "1111 001x xxxx xxxx xxxx xxxx xxxx xxxx",
-        "xxxx 110x xxxx xxxx xxxx xxxx xxxx xxxx",
-    ),
-)
+    @property
+    def register_bits(self) -> int:
+        return (engine.facts(self.name).registers - 1).bit_length()
 
-
-def _arm(name: str) -> Architecture:
-    return replace(
-        _ARMV5TE, name=name, compiler_flags=tuple(f.replace("armv5te", name) for f in _ARMV5TE.compiler_flags)
-    )
-
-
-def _cortex_m(name: str, processor: str, instruction_bits: tuple[int, ...]) -> Architecture:
-    return replace(
-        _ARMV5TE,
-        name=name,
-        compiler_flags=("--target=arm-none-eabi", f"-mcpu={processor}", "-mthumb", "-mfloat-abi=soft"),
-        instruction_bits=instruction_bits,
-        alignment_bits=1,
-        # Coprocessors 4 to 7; the second coprocessor space; and the space that other profiles give to NEON.
-        free_opcodes=(
-            "1110 1110 xxxx xxxx xxxx 01xx xxxx xxxx",
-            "1111 1110 xxxx xxxx xxxx xxxx xxxx xxxx",
-            "111x 1111 xxxx xxxx xxxx xxxx xxxx xxxx",
-        ),
-    )
-
-
-_CORTEX_M = (
-    # It decodes a halfword in a cycle, so a custom instruction of two takes a cycle more.
-    _cortex_m("armv6-m", "cortex-m0plus", (16, 32)),
-    _cortex_m("armv7-m", "cortex-m3", (32,)),
-    _cortex_m("armv7e-m", "cortex-m4", (32,)),
-)
-
-_AVR5 = Architecture(
-    name="avr5",
-    family="avr",
-    word=8,
-    byte_order="little",
-    elf_machine="AVR",
-    compiler_flags=("--target=avr", "-mmcu=atmega328p", "-Wno-avr-rtlib-linking-quirks"),
-    instruction_bits=(16, 32),
-    alignment_bits=1,
-    register_bits=5,
-    # No megaAVR uses 0x0001 to 0x00ff, or the second of these, which holds just one instruction with two registers.
-    free_opcodes=(
-        "0000 0000 1xxx xxxx",
-        "1111 1xxx xxxx 1xxx",
-        "0000 0000 0001 xxxx xxxx xxxx xxxx xxxx",
-        "0000 0000 001x xxxx xxxx xxxx xxxx xxxx",
-        "0000 0000 01xx xxxx xxxx xxxx xxxx xxxx",
-        "0000 0000 1xxx xxxx xxxx xxxx xxxx xxxx",
-        "1111 1xxx xxxx 1xxx xxxx xxxx xxxx xxxx",
-    ),
-)
-
-
-def _avr(name: str, compiled_as: str) -> Architecture:
-    flags = tuple(flag.replace("atmega328p", compiled_as) for flag in _AVR5.compiler_flags)
-    return replace(_AVR5, name=name, compiler_flags=flags)
-
-
-_SPARCV9 = Architecture(
-    name="sparcv9",
-    family="sparc",
-    word=64,
-    byte_order="big",
-    elf_machine="SPARC V9",
-    compiler_flags=("--target=sparcv9-none-elf", "-mcpu=ultrasparc", "-mcmodel=medlow", "-msoft-float", "-mno-vis"),
-    instruction_bits=(32,),
-    alignment_bits=2,
-    register_bits=5,
-    # IMPDEP2; IMPDEP1, where UltraSPARC has VIS; and both as one, for five register operands. Once those are full,
-    # opcodes that V9 reserves.
-    free_opcodes=(
-        "10 xxxxx 110111 xxxxx xxxxxxxxx xxxxx",
-        "10 xxxxx 110110 xxxxx xxxxxxxxx xxxxx",
-        "10 xxxxx 11011x xxxxx xxxxxxxxx xxxxx",
-        "00 xxxxx 111 xxxxxxxx xxxxxxxxx xxxxx",
-        "11 xxxxx 1x10xx xxxxx xxxxxxxxx xxxxx",
-    ),
-    page=8192,
-    narrow_word=32,
-)
-
-_ALL = (
-    _arm("armv4"),
-    _ARMV5TE,
-    _arm("armv6"),
-    *_CORTEX_M,
-    _AVR5,
-    _avr("avr51", "atmega128"),
-    _avr("avr6", "atmega2560"),
-    _SPARCV9,
-)
-ARCHITECTURES = {architecture.name: architecture for architecture in _ALL}
+    @property
+    def template(self) -> str:
+        """What the C templates need to know of its assembler and its compiler."""
+        return f"runtime/{self.family}/{self.instruction_set}.j2"

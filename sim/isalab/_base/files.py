@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import json
 import numbers
 import os
 import re
@@ -15,13 +16,13 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from isalab._base import engine
 from isalab._base.errors import InputError, unknown
+from isalab._boundary import KeyPlace
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NESTING = 16
 MAX_NUMBER_BITS = 8192
-_TABLE = re.compile(r"\s*+(\[\[?)([^\[\]=]++)\]\]?\s*+(#.*)?$")
-_KEY = re.compile(r"""\s*+([\w"'., \t-]++)=""")
 # The TOML parser takes memory with the square of a key's parts, so such a key must not reach it.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{4 * MAX_NESTING}}}""")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING}"
@@ -86,15 +87,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     data = read_bytes(path, limit)
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _dotted(text: str) -> str:
-    return re.sub(r"""["'\s]""", "", text)
 
 
 def _not_toml(path: Path, text: str, cause: str) -> InputError:
@@ -148,44 +145,25 @@ class Document:
         return document
 
     @functools.cached_property
-    def _lines(self) -> dict[str, int]:
-        """Of each key and table. Arrays of tables count from 0."""
-        lines: dict[str, int] = {}
-        seen: dict[str, int] = {}
-        table, in_string = "", False
-        for number, line in enumerate(self.text.split("\n"), 1):
-            if not in_string and (header := _TABLE.match(line)):
-                table = _dotted(header[2])
-                if header[1] == "[[":
-                    seen[table] = seen.get(table, -1) + 1
-                    table += f".{seen[table]}"
-                lines.setdefault(table, number)
-                table += "."
-            elif not in_string and (assignment := _KEY.match(line)):
-                lines.setdefault(table + _dotted(assignment[1]), number)
-            in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
-        return lines
+    def _places(self) -> dict[str, KeyPlace]:
+        """In the file's order."""
+        return {place.key: place for place in sorted(engine.key_places(self.text), key=lambda place: place.line)}
 
     def line_of(self, key: str) -> int | None:
         """The line of a dotted key, or else of the nearest table around it."""
-        lines = self._lines
         while key:
-            if found := lines.get(key) or next((n for name, n in lines.items() if name.startswith(key + ".")), None):
-                return found
+            inside = (place for name, place in self._places.items() if name.startswith(key + "."))
+            if place := self._places.get(key) or next(inside, None):
+                return place.line
             key = key.rpartition(".")[0]
         return None
 
     def where(self, key: str, inner_line: int | None = None) -> str:
         """File, line and key. `inner_line` counts from 1 within the key's string."""
-        line = self.line_of(key := key[:200])
-        if line and inner_line:
-            starts_below = self.text.split("\n")[line - 1].endswith(('"""', "'''")) and self._spans_lines(line)
-            line += inner_line - 1 + starts_below if self._spans_lines(line) else 0
+        line, place = self.line_of(key := key[:200]), self._places.get(key)
+        if inner_line and place and place.text_line:
+            line = place.text_line + inner_line - 1
         return f"{self.path}{f':{line}' if line else ''}: {key}"
-
-    def _spans_lines(self, line: int) -> bool:
-        text = self.text.split("\n")[line - 1]
-        return (text.count('"""') + text.count("'''")) % 2 == 1
 
     def error(self, key: str, cause: str, inner_line: int | None = None) -> InputError:
         return InputError(f"{self.where(key, inner_line)}: {cause}")

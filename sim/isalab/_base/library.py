@@ -47,9 +47,13 @@ def is_file(path: Path) -> bool:
 class Shelf:
     what: str
     folder: Path
+    patterns: tuple[str, ...] = ("*.toml",)
+
+    def _paths(self) -> dict[str, Path]:
+        return {path.stem: path for pattern in self.patterns for path in self.folder.glob(pattern)}
 
     def names(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("*.toml"))
+        return sorted(self._paths())
 
     def find(self, reference: str, base: Path = Path()) -> Path:
         """A name is one of ours. A path, which has a slash or ends in `.toml`, counts from `base`."""
@@ -59,7 +63,7 @@ class Shelf:
                 raise InputError(f"{path}: no such {self.what} file")
             return path
         try:
-            return self.folder / f"{match_name(self.what, reference, self.names())}.toml"
+            return self._paths()[match_name(self.what, reference, self.names())]
         except InputError as error:
             if is_file(base / f"{reference}.toml"):
                 raise InputError(f"unknown {self.what} '{reference}'; did you mean '{reference}.toml'?") from error
@@ -68,4 +72,9 @@ class Shelf:
 
 INSTRUCTIONS = Shelf("instruction", (_DATA / "isa_ext").resolve())
 CORES = Shelf("core", (_DATA / "configs" / "cores").resolve())
-STUDIES = Shelf("study", (_DATA / "configs" / "studies").resolve())
+STUDIES = Shelf("study", (_DATA / "configs").resolve(), ("studies/*.toml", "papers/*/studies/*.toml"))
+PAPERS = STUDIES.folder / "papers"
+
+
+def paper_names() -> list[str]:
+    return sorted(path.parent.name for path in PAPERS.glob("*/claims.toml"))

@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isalab._base.architectures import Architecture
+from isalab._base.architectures import Architecture, Gcc
 from isalab._base.errors import InputError, IsalabError
 from isalab._base.library import WORKLOADS
 
 _SECONDS = 300
-_GCC = {"arm": ("arm-none-eabi-gcc", "arm-linux-gnueabi-gcc"), "avr": ("avr-gcc",), "sparc": ("sparc64-linux-gnu-gcc",)}
 _FOR_EVERY_UNIT = (
     *("-ffunction-sections", "-fno-pic", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"),
     *("-fno-ident", "-nostdinc"),
@@ -102,9 +101,9 @@ def _clang(target: tuple[str, ...]) -> Compiler:
     )
 
 
-def _gcc(family: str, target: tuple[str, ...]) -> Compiler:
-    if not (path := next(filter(None, map(shutil.which, _GCC[family])), None)):
-        raise InputError(f"toolchain.compiler: gcc needs {' or '.join(_GCC[family])}, and none is on the PATH")
+def _gcc(gcc: Gcc, target: tuple[str, ...]) -> Compiler:
+    if not (path := next(filter(None, map(shutil.which, gcc.programs)), None)):
+        raise InputError(f"toolchain.compiler: gcc needs {' or '.join(gcc.programs)}, and none is on the PATH")
     tool = Tool(Path(path).name, (path,))
     flags = tuple(flag for flag in target if flag.startswith("-m") and not flag.startswith("-mllvm"))
 
@@ -115,10 +114,8 @@ def _gcc(family: str, target: tuple[str, ...]) -> Compiler:
         """GCC answers with the bare name of a file that it lacks."""
         return tuple(file for name in names if (file := Path(asked(f"-print-file-name={name}"))).is_absolute())
 
-    is_for_linux = "linux" in tool.name
-    # That for Linux on ARM has a single libgcc, in ARM state and for ARMv5TE.
-    has_libgcc = not (is_for_linux and {"-mthumb", "-march=armv4"} & {*flags})
-    lack = f"{tool.name} has no libgcc for this core, so division and the like are isalab's; {_GCC[family][0]} has one"
+    has_libgcc = tool.name not in gcc.lacking_libgcc
+    lack = f"{tool.name} has no libgcc for this core, so division and the like are isalab's; {gcc.programs[0]} has one"
     # No C library stands behind its own headers, and no operating system.
     bare = ("-D_LIBC_LIMITS_H_", "-U__linux__", "-U__linux", "-Ulinux", "-U__unix__", "-U__unix", "-Uunix", "-fno-pie")
     linking = ("-nostdlib", "-static", "-Wl,--build-id=none", "-Wl,-z,noexecstack")
@@ -128,22 +125,21 @@ def _gcc(family: str, target: tuple[str, ...]) -> Compiler:
         flags=(*flags, *_FOR_EVERY_UNIT, *bare, "-fno-stack-protector", "-fmax-errors=5"),
         # What a later GCC will warn of cannot be known, so a warning is no error.
         own_flags=(*_COMPACT, "-fno-tree-loop-distribute-patterns"),
-        # A user's code is to be what GCC makes of it by default. On ARM, a section for each variable would change it.
-        user_flags=("-fdata-sections",) * (family != "arm"),
+        user_flags=gcc.user_flags,
         line_flags=("-gdwarf-4", "-g1"),
         headers=(WORKLOADS / "runtime" / "gcc", *found("include", "include-fixed")),
         linker=Tool(tool.name, (path, *flags, *linking), "link"),
         linker_prefix="-Wl,",
         libgcc=found("libgcc.a")[0] if has_libgcc else None,
-        libc=() if is_for_linux else found("libm.a", "libc.a"),
+        libc=() if "linux" in tool.name else found("libm.a", "libc.a"),
         warnings=() if has_libgcc else (lack,),
     )
 
 
 @functools.cache
-def _compiler(name: str, family: str, target: tuple[str, ...]) -> Compiler:
-    return _clang(target) if name == "clang" else _gcc(family, target)
+def _compiler(name: str, gcc: Gcc, target: tuple[str, ...]) -> Compiler:
+    return _clang(target) if name == "clang" else _gcc(gcc, target)
 
 
 def compiler(architecture: Architecture) -> Compiler:
-    return _compiler(architecture.compiler, architecture.family, architecture.compiler_flags)
+    return _compiler(architecture.compiler, architecture.gcc, architecture.compiler_flags)

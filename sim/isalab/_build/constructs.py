@@ -2,16 +2,11 @@
 
 import re
 
-from isalab._base.architectures import Architecture
+from isalab._base import engine
+from isalab._base.architectures import Workarounds
 from isalab._build.compilers import CompileError
 
-# avr-libc's PROGMEM and PSTR. Clang would ignore it, put the data into RAM, and read the flash at that address.
-_PROGMEM = '-D__progmem__=__section__(".progmem.data")'
-_IGNORED_BY_CLANG = {
-    "progmem": "spell it __progmem__, as avr-libc's PROGMEM does",
-    "scalar_storage_order": "the members would have the core's own byte order",
-    **dict.fromkeys(("address", "io", "io_low"), "the variable would lie in RAM, not at that address"),
-}
+_IGNORED_BY_CLANG = {"scalar_storage_order": "the members would have the core's own byte order"}
 _LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""")
 _ATTRIBUTES = re.compile(r"__attribute(?:__)?\s*\(\s*\(((?:[^()]|\((?:[^()]|\([^;]*?\))*\))*+)\)|\[\[([^\]]*)\]\]")
 _PRAGMA = re.compile(r"^\s*#\s*pragma\s+(scalar_storage_order)\s+big", re.MULTILINE)
@@ -20,25 +15,21 @@ _MADE_OF_LOOPS = {"memcpy", "memmove", "memset", "strlen"}
 _COPY_FROM_FLASH = re.compile(r"call .*@llvm\.mem(?:cpy|move)\.p0\.p[1-9]")
 
 
-def macros(architecture: Architecture) -> list[str]:
-    return [_PROGMEM] * ((architecture.family, architecture.compiler) == ("avr", "clang"))
-
-
 def _attributes(code: str) -> list[str]:
     lists = (re.sub(r"\([^()]*\)|\w+::", "", gnu or standard) for gnu, standard in _ATTRIBUTES.findall(code))
     return [name.strip("_") for text in lists for name in re.findall(r"(?:^|,)\s*(\w+)", text)]
 
 
-def check_attributes(preprocessed: str, what: str) -> None:
+def check_attributes(preprocessed: str, workarounds: Workarounds, what: str) -> None:
     """Under clang."""
-    code = _LITERAL.sub("", preprocessed)
-    for name in (name for name in (*_attributes(code), *_PRAGMA.findall(code)) if name in _IGNORED_BY_CLANG):
-        raise CompileError(f"{what}: clang ignores `{name}`: {_IGNORED_BY_CLANG[name]}; toolchain.compiler=gcc has it")
+    code, ignored = _LITERAL.sub("", preprocessed), _IGNORED_BY_CLANG | workarounds.ignored
+    for name in (name for name in (*_attributes(code), *_PRAGMA.findall(code)) if name in ignored):
+        raise CompileError(f"{what}: clang ignores `{name}`: {ignored[name]}; toolchain.compiler=gcc has it")
 
 
 def check_copies(ir: str, compiled: bytes, what: str) -> None:
     """Clang copies a long value out of another address space with `memcpy`, which reads RAM."""
-    if _COPY_FROM_FLASH.search(ir) and re.search(rb"mem(?:cpy|move)\0", compiled):
+    if _COPY_FROM_FLASH.search(ir) and {"memcpy", "memmove"}.intersection(engine.code(compiled).undefined):
         advice = "read its members one by one, or set toolchain.compiler=gcc"
         raise CompileError(f"{what}: clang would copy a structure or an array in __flash from RAM instead; {advice}")
 

@@ -3,18 +3,20 @@
 import functools
 import re
 import textwrap
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 from typing import Any, NoReturn
 
 import jinja2
 
+from isalab._base.architectures import Architecture
 from isalab._base.errors import TooLargeError, UnsuitableError
 from isalab._base.library import WORKLOADS
 from isalab._build.machine import Machine
 from isalab._codegen import emit
 from isalab._codegen.kernels import Operation, operations
 from isalab._codegen.statements import ACCUMULATOR, Statement
+from isalab._workloads.problem import Plan
 
 _DEFINITION = re.compile(r"^((?:void|word|int) \w+\([^{;]*\)) \{|^(const \w+ \w+(?:\[\w*\])+) =", re.MULTILINE)
 _CALL = re.compile(r"\b(\w++)\s*\(")
@@ -54,6 +56,11 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 
+def target(architecture: Architecture) -> object:
+    """The variables and macros of its instruction set's own template."""
+    return _environment().get_template(architecture.template).module
+
+
 def _assembler(machine: Machine, word: int) -> emit.Assembler:
     return emit.Assembler(machine.extensions.architecture, word, machine.kernels, machine.pipeline)
 
@@ -64,7 +71,7 @@ def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
     instructions = [i for i in machine.extensions.instructions if names is None or i.name in names]
     return render(
         "runtime/isalab.h.j2",
-        family=architecture.instruction_set,
+        target=target(architecture),
         instructions=instructions,
         encodings=machine.extensions.encodings,
         W=architecture.word,
@@ -90,16 +97,17 @@ def _with_own_lines(text: str, name: str) -> str:
 
 
 class Generator:
-    """`context` is what templates see. Of the workload's parameters in its `p`, `style` and `unroll` act here."""
+    """Of the plan's parameters, `style`, `unroll` and `constant_time` act here."""
 
-    def __init__(self, machine: Machine, word: int, context: Mapping[str, Any]) -> None:
+    def __init__(self, machine: Machine, word: int, plan: Plan) -> None:
         self.machine = machine
         self.word = word
-        self.context = {**context, "W": word, "use": self.use, "words": self._words, "literal": self._literal}
+        self.used = plan.used
+        self.context = {**plan.context, "p": plan.used, "W": word}
+        self.context |= {"use": self.use, "words": self._words, "literal": self._literal}
         architecture = machine.extensions.architecture
-        self.context |= {"chip": architecture.chip, "registers": emit.selector_for(architecture, word).REGISTERS}
-        # A product with two addends then takes one instruction and one cycle.
-        self.context["umaal"] = architecture.name == "armv7e-m"
+        self.context |= {"core": architecture, "memories": architecture.memories, "target": target(architecture)}
+        self.context["registers"] = emit.selector_for(architecture, word).REGISTERS
         self.units: dict[str, str] = {}
         self.templates: dict[str, str] = {}
         """The template of each unit."""
@@ -153,11 +161,11 @@ class _Unit:
 
     def _unroll(self, text: str, factor: int) -> str:
         """`factor` is for text that takes that many statements for a word operation."""
-        p = self.generator.context["p"]
+        unroll, style = int(self.generator.used["unroll"]), self.generator.used["style"]
         return _unrolled(
             text,
-            p.unroll * factor if p.unroll > 1 else 1,
-            self.machine if p.style == "assembly" else None,
+            unroll * factor if unroll > 1 else 1,
+            self.machine if style == "assembly" else None,
             self.generator.word,
         )
 
@@ -190,7 +198,7 @@ class _Unit:
         return "\n".join(defined.values())
 
     def _body(self, operation: Operation) -> str:
-        kernels, style = self.machine.kernels, self.generator.context["p"].style
+        kernels, style = self.machine.kernels, self.generator.used["style"]
         if binding := kernels.bindings.get(operation.name):
             document = binding.instruction.definition.document
             line = document.line_of(f"kernels.{operation.name}") or 1
@@ -200,7 +208,8 @@ class _Unit:
             if lines := _assembler(self.machine, self.generator.word).compile([call]):
                 return "\n".join(lines)
         own = (operation.double if style == "double" else None) or operation.plain
-        if operation.steady and self.machine.extensions.architecture.chip and self.generator.context["p"].constant_time:
+        may_branch = self.machine.extensions.architecture.branches_on_carries
+        if operation.steady and may_branch and self.generator.used.get("constant_time"):
             own = operation.steady
         text = own if own and operation.name not in kernels.built_from else kernels.recipe(operation.name)
         return textwrap.dedent(self.render(_from_string(text))).strip()

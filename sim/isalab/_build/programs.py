@@ -1,7 +1,6 @@
 """Builds whole programs: a workload with all its choices made, or a user's source file."""
 
 import functools
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,50 +10,54 @@ from isalab._base.errors import UnsuitableError
 from isalab._base.library import WORKLOADS
 from isalab._build import compilers, toolchain
 from isalab._build.machine import Machine
-from isalab._workloads.catalogue import Value, parameters
+from isalab._workloads.catalogue import Value, common_parameters
+from isalab._workloads.families import FAMILIES
 from isalab._workloads.instance import Instance
+from isalab._workloads.problem import Plan
 from isalab._workloads.project import Project
 
 _PACKAGE = Path(__file__).parent.parent
-_ONLY_PRESENTING = ("_cli", "_papers", "_report")
+_NOT_DECIDING = ("_cli", "_data", "_papers", "_report")
 
 
 @functools.cache
 def own_digest() -> str:
     """Of all of isalab that can decide a program or its cycles."""
-    package = (path for pattern in ("_*/*.py", "_engine*") for path in _PACKAGE.glob(pattern))
-    package = (path for path in package if path.parent.name not in _ONLY_PRESENTING)
+    package = (
+        path
+        for pattern in ("_*/**/*.py", "_workloads/**/*.toml", "_boundary.py", "_engine*")
+        for path in _PACKAGE.glob(pattern)
+    )
+    package = (path for path in package if path.relative_to(_PACKAGE).parts[0] not in _NOT_DECIDING)
     files = sorted(path for path in (*package, *WORKLOADS.rglob("*")) if path.is_file())
     return cache.digest(compilers.pinned_version(), *(path.read_bytes() for path in files))
 
 
+def plan(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> Plan:
+    return instance.plan(values, machine.kernels.servers())
+
+
 def key(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> str:
     """Of all that decides a workload's program."""
-    choices = {name: value for name, value in values.items() if parameters()[name].variant or name == "constant_time"}
-    problem = instance.problem
     return cache.digest(
         own_digest(),
         machine.key,
         compilers.compiler(instance.architecture).version,
         instance.workload.entry.name,
         instance.word,
-        problem.facts,
-        problem.fields,
-        choices,
+        instance.problem.identity,
+        plan(instance, machine, values).used,
     )
 
 
 class Sources(NamedTuple):
     units: dict[str, str]
     """The C of each."""
-    read: dict[str, Value]
-    """The parameters that were read to make them."""
     templates: dict[str, str]
 
 
 def sources(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> Sources:
     from isalab._build.generator import Generator
-    from isalab._workloads.plan import HELPERS, Choices
 
     if flaw := instance.style_flaw(values["style"]):
         raise UnsuitableError(flaw)
@@ -62,11 +65,9 @@ def sources(instance: Instance, machine: Machine, values: Mapping[str, Value]) -
         machine = machine.in_software
     if machine.extensions.instructions and instance.word != instance.architecture.word:
         raise UnsuitableError(f"custom instructions need the core's own {instance.architecture.word}-bit words")
-    entry, problem, choices = instance.workload.entry, instance.problem, Choices(values)
-    context = {"name": entry.name, "p": choices, "f": problem.plan(choices, instance.word), **problem.facts}
-    generator = Generator(machine, instance.word, {**HELPERS, **context, "exponent_window": choices.exponent_window})
-    generator.use(problem.template or entry.template)
-    return Sources(generator.units, choices.read, generator.templates)
+    generator = Generator(machine, instance.word, plan(instance, machine, values))
+    generator.use(instance.problem.template or instance.workload.entry.template)
+    return Sources(generator.units, generator.templates)
 
 
 def link(
@@ -87,24 +88,26 @@ def link(
     return toolchain.link({**(objects or {}), **compiled}, architecture, what, flags)
 
 
-def workload(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> tuple[bytes, dict[str, Value]]:
-    """Its ELF file, and the parameters that were read to make it."""
+def workload(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> bytes:
+    """Its ELF file."""
 
     def make() -> bytes:
-        units, read, _ = sources(instance, machine, values)
-        return json.dumps(read).encode() + b"\n" + link(units, machine, instance.workload.entry.name)
+        return link(sources(instance, machine, values).units, machine, instance.workload.entry.name)
 
-    read, _, elf = cache.cached("programs", key(instance, machine, values), make).partition(b"\n")
-    return elf, json.loads(read)
+    return cache.cached("programs", key(instance, machine, values), make)
 
 
 def headers(machine: Machine) -> tuple[dict[str, str], dict[str, str]]:
     """What a user's code can include, and the units that those headers need."""
     from isalab._build.generator import Generator, intrinsics
-    from isalab._workloads.plan import HELPERS, Choices
 
-    choices = Choices({name: parameter.default_for("binary") for name, parameter in parameters().items()})
-    generator = Generator(machine, machine.extensions.architecture.word, {**HELPERS, "p": choices})
+    used, context = (
+        {name: parameter.default_for("") for name, parameter in common_parameters().items()},
+        dict[str, object](),
+    )
+    for own in filter(None, (family.header_plan() for family in FAMILIES)):
+        used, context = {**used, **own.used}, {**context, **own.context}
+    generator = Generator(machine, machine.extensions.architecture.word, Plan(used, context))
     return {"isalab.h": intrinsics(machine), "kernels.h": generator.kernels_header()}, generator.units
 
 

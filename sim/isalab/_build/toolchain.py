@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isalab._base import cache
-from isalab._base.architectures import Architecture
+from isalab._base.architectures import Architecture, Workarounds
 from isalab._base.errors import IsalabError
 from isalab._base.library import WORKLOADS
-from isalab._build import avr_fault, compilers, constructs, sparc_fault
+from isalab._build import compilers, constructs
 from isalab._ext.encoding import Extensions
 from isalab._workloads.project import Project
 
@@ -28,6 +28,10 @@ def _scratch(files: Mapping[str, bytes]) -> Iterator[Path]:
             yield Path(name)
     except OSError as error:
         raise IsalabError(f"cannot build in the temporary folder: {error.strerror}") from None
+
+
+def _workarounds(architecture: Architecture) -> Workarounds:
+    return architecture.workarounds if architecture.compiler == "clang" else Workarounds()
 
 
 @dataclass(frozen=True)
@@ -59,14 +63,12 @@ class _Unit:
 
     def compile(self, preprocessed: str, to: Path, more: Sequence[str] = ()) -> tuple[bytes, str]:
         """The object, and any warnings."""
-        architecture = self.extensions.architecture
-        if self.is_c and sparc_fault.applies(architecture):
-            more = [*more, *sparc_fault.avoiding_flags(preprocessed)]
+        workarounds = _workarounds(self.extensions.architecture) if self.is_c else Workarounds()
+        more = [*more, *workarounds.flags(preprocessed)]
         warnings = self._run(*more, "-c", "-o", to)[1]
-        is_suspect = self.is_c and (architecture.family, architecture.compiler) == ("avr", "clang")
-        if is_suspect and avr_fault.is_faulty(to.read_bytes(), self.extensions.encodings.values()):
-            self._run(*more, "-c", "-o", to, *avr_fault.AVOIDING_FLAGS, note=f" ({avr_fault.WARNING})")
-            warnings = f"{warnings}\n{self.what}: {avr_fault.WARNING}".strip()
+        if retry := workarounds.retry(to.read_bytes(), self.extensions.encodings.values()):
+            self._run(*more, "-c", "-o", to, *retry.flags, note=f" ({retry.warning})")
+            warnings = f"{warnings}\n{self.what}: {retry.warning}".strip()
         return to.read_bytes(), warnings
 
 
@@ -98,7 +100,7 @@ def compile_project(
     """An object for each of a user's files, and the compiler's warnings."""
     architecture, home, objects, warnings = extensions.architecture, project.path.parent, {}, []
     with _scratch({name: text.encode() for name, text in headers.items()}) as folder:
-        flags = [*compilers.compiler(architecture).user_flags, *constructs.macros(architecture)]
+        flags = [*compilers.compiler(architecture).user_flags, *_workarounds(architecture).macros]
         flags += [*_line_flags(architecture, folder, home) * lines, "-I", str(folder), *project.flags]
         units = {}
         for index, path in enumerate(project.sources):
@@ -109,7 +111,7 @@ def compile_project(
         sparing = constructs.sparing_flags("\n".join(unit.assembly() for unit in units.values() if is_gcc))
         for name, unit in units.items():
             text = unit.preprocessed() if unit.is_c and not is_gcc else ""
-            constructs.check_attributes(text, unit.what)
+            constructs.check_attributes(text, architecture.workarounds, unit.what)
             objects[name], said = unit.compile(text, folder / "unit.o", sparing)
             if "address_space" in text:
                 constructs.check_copies(unit.assembly("-emit-llvm"), objects[name], unit.what)
@@ -117,11 +119,11 @@ def compile_project(
     return objects, "\n".join(filter(None, warnings))
 
 
-def _chip_symbols(architecture: Architecture) -> list[str]:
-    if (chip := architecture.chip) is None:
+def _memory_symbols(architecture: Architecture) -> list[str]:
+    if (memories := architecture.memories) is None:
         return []
-    symbols = {"ram_start": chip.ram_start, "ram_end": chip.ram_start + chip.ram - 1}
-    symbols |= {"uart_status": chip.uarts[0][0], "uart_data": chip.uarts[0][1]}
+    symbols = {"ram_start": memories.ram_start, "ram_end": memories.ram_start + memories.ram - 1}
+    symbols |= {"uart_status": memories.uarts[0][0], "uart_data": memories.uarts[0][1]}
     return [f"--defsym=__{name}={value}" for name, value in symbols.items()]
 
 
@@ -142,7 +144,7 @@ def link(objects: Mapping[str, bytes], architecture: Architecture, what: str, fl
     def options(*names: str) -> list[str]:
         return [compiler.linker_prefix + name for name in names]
 
-    first = options("--gc-sections", "-z", f"max-page-size={architecture.page}", *flags, *_chip_symbols(architecture))
+    first = options("--gc-sections", "-z", f"max-page-size={architecture.page}", *flags, *_memory_symbols(architecture))
     archives = filter(None, (compiler.libgcc, *compiler.libc))
     inputs: list[str | Path] = [*files, *options("--start-group"), *archives, *options("--end-group")]
     with _scratch(files) as folder:

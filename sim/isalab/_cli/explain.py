@@ -70,7 +70,11 @@ def profile(
     if callgrind:
         write(callgrind, report.callgrind(found, target))
     if as_json:
-        own = {key: value for key, value in result.as_json().items() if key not in ("contexts", "sites", "stack")}
+        own = {
+            key: value
+            for key, value in result.as_json().items()
+            if key not in ("contexts", "sites", "classes", "stack")
+        }
         print(json.dumps(own | found.as_json() | {"annotated": listings}, indent=2))
     else:
         print("\n\n".join([run_report(result), report.tables(found, top), *listings.values()]), flush=True)

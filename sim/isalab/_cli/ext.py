@@ -134,7 +134,7 @@ def export(
     from isalab._peers import gem5_ext
 
     if word not in (None, 32):
-        raise InputError(f"--word {word}: gem5 is taught ARM instructions, which have 32-bit words")
+        raise InputError(f"--word {word}: gem5 is taught instructions with 32-bit words")
     if tree is None:
         print(gem5_ext.header(read_all(files)), end="")
         return

@@ -9,9 +9,14 @@ from isalab._base.errors import match_name
 
 def _workloads() -> str:
     from isalab._report import text
-    from isalab._workloads.catalogue import KINDS, Entry, Parameter, entries, parameters, spelt
+    from isalab._workloads.catalogue import Entry, Parameter, common_parameters, entries, parameters, spelt
+    from isalab._workloads.families import FAMILIES
 
-    everywhere = [name for name in parameters() if all(name in entry.parameters for entry in entries().values())]
+    everywhere = list(common_parameters())
+    every = {
+        (name, parameter.about): parameter for family in FAMILIES for name, parameter in parameters(family).items()
+    }
+    known_kinds = {kind: name for family in FAMILIES for kind, name in family.kinds.items()}
 
     def workload(entry: Entry) -> str:
         own = [
@@ -24,7 +29,7 @@ def _workloads() -> str:
         if isinstance(parameter.values, dict):
             kinds: dict[str, list[str]] = {}
             for kind, choices in parameter.values.items():
-                kinds.setdefault(", ".join(map(spelt, choices)), []).append(KINDS[kind])
+                kinds.setdefault(", ".join(map(spelt, choices)), []).append(known_kinds[kind])
             return "; ".join(f"{choices} (for {' or '.join(names)})" for choices, names in kinds.items())
         numbers = ["{} to {}".format(*parameter.range)] if parameter.range else []
         return parameter.forms or ", ".join([*numbers, *map(spelt, parameter.values)])
@@ -34,15 +39,12 @@ def _workloads() -> str:
         default = "the fastest in a trial" if tried else spelt(parameter.default)
         return f"{parameter.about[0].upper()}{parameter.about[1:]}. Values: {values(parameter)}. Default: {default}."
 
-    from isalab._workloads.domains import standard_curves
-
-    curves = {curve: name for name, curve in reversed(standard_curves().items())}
     return "\n\n".join(
         [
             text.listing([(name, workload(entry)) for name, entry in entries().items()]),
             text.paragraph(f"Every workload also takes {', '.join(everywhere)}. Write NAME:KEY=VALUE,KEY=VALUE."),
-            text.listing([(name, described(parameter)) for name, parameter in parameters().items()]),
-            text.paragraph(f"Curves: {', '.join(reversed(curves.values()))}."),
+            text.listing([(parameter.name, described(parameter)) for parameter in every.values()]),
+            *(text.paragraph(note) for family in FAMILIES for note in family.notes()),
         ]
     )
 

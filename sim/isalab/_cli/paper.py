@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from isalab._base.errors import InputError
+from isalab._base.library import paper_names
 from isalab._cli.common import say
 
 if TYPE_CHECKING:
-    from isalab._papers.claims import Claim
+    from isalab._papers.claims import Claim, Paper
 
 _INTERRUPTED = 130
 
@@ -24,7 +26,8 @@ def paper(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME]...", help="acar1997, bartolini2008, curve25519, gaudry2007 or speed2007 (default: all)."
+            metavar="[NAME|FOLDER]...",
+            help=f"A folder of your own, or {', '.join(paper_names())} (default: all of these).",
         ),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Each paper goes to DIR/NAME.")] = Path("results"),
@@ -38,10 +41,13 @@ def paper(
     Example:
       isalab paper curve25519 --out out/papers
     """
-    from isalab._papers.rebuild import PAPERS, find, rebuild
+    from isalab._papers.rebuild import find, rebuild
     from isalab._study.workers import local_cores
 
-    papers = {found.name: found for found in map(find, names or PAPERS.names())}
+    papers: dict[str, Paper] = {}
+    for found in map(find, names or paper_names()):
+        if (other := papers.setdefault(found.name, found)).folder.resolve() != found.folder.resolve():
+            raise InputError(f"{found.folder} and {other.folder} would both go to {out / found.name}")
     for name, found in papers.items():
         try:
             claims = rebuild(found, out / name, jobs or local_cores(), say)

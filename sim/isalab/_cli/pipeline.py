@@ -37,7 +37,7 @@ def pipeline(
     options = replace(Options.of(max_instructions, no_memo=True), log=Stretch(function, skip, count))
     options = replace(options, surroundings=surroundings(arguments, stdin, folder))
     result = prepared(target, core, ext, settings, options).measure(options)
-    if not (passages := result.measurement.passages):
+    if not (passages := result.measurement.stage_cycles):
         start = f"from the first call of {function} on" if function else "in all"
         raise InputError(f"{target}: nothing to draw: the measured part has no more than {skip} instructions {start}")
     texts = {address: text for address, _, text in result.program.executable.disassembly()}

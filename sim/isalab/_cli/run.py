@@ -126,15 +126,16 @@ def build(
     from isalab._run.simulate import Options
     from isalab._run.standalone import build as build_standalone
     from isalab._run.target import parse_target, prepare
+    from isalab._sets import PEERS
     from isalab._workloads.catalogue import Workload
 
     parsed, chosen = parse_target(target), Core.read(core).for_building(parse_assignments(settings or []))
     if repeat > 1 and (not standalone or not isinstance(parsed, Workload)):
         raise InputError("--repeat is for a workload with --standalone")
-    if standalone in ("gem5", "simplescalar") and chosen.architecture.instruction_set != "arm":
-        raise InputError(f"--standalone {standalone}: is for ARM cores other than Cortex-M")
+    if standalone in ("gem5", "simplescalar") and not chosen.architecture.peers:
+        raise InputError(f"--standalone {standalone}: is for {PEERS.cores}")
     if standalone == "simplescalar":
-        chosen = chosen.with_architecture("armv4")
+        chosen = chosen.with_architecture(PEERS.simplescalar_architecture)
     program = prepare(target, parsed, chosen, read_all(ext or []), Options())
     files: dict[str, bytes | str] = {"program.elf": program.executable.elf, "program.txt": program.executable.listing()}
     machine = Machine.of(chosen, program.executable.extensions)

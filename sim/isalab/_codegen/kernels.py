@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from isalab._base.errors import unknown
-from isalab._base.library import WORKLOADS
 from isalab._ext.definition import Instruction
+from isalab._workloads.families import FAMILIES
 
 ACCUMULATORS = ("integer", "binary")
 _INTRINSIC = re.compile(r"\bext_(\w+)(?=\s*\()")
@@ -16,7 +16,7 @@ _INTRINSIC = re.compile(r"\bext_(\w+)(?=\s*\()")
 
 @dataclass(frozen=True)
 class Operation:
-    """An entry of `kernels/kernels.toml`, which explains these fields."""
+    """An entry of a family's `kernels.toml`. That of `public_key` explains these fields."""
 
     name: str
     outputs: list[str] = field(default_factory=list)
@@ -38,8 +38,8 @@ class Operation:
 
 @functools.cache
 def operations() -> dict[str, Operation]:
-    entries = tomllib.loads((WORKLOADS / "kernels" / "kernels.toml").read_text())
-    return {name: Operation(name, **entry) for name, entry in entries.items()}
+    files = (tomllib.loads((family.folder / "kernels.toml").read_text()) for family in FAMILIES)
+    return {name: Operation(name, **entry) for entries in files for name, entry in entries.items()}
 
 
 @dataclass(frozen=True)

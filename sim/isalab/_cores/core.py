@@ -1,18 +1,21 @@
 """A core as layers of settings: the file that it extends, its own file, then overrides."""
 
+import functools
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from isalab import _engine
-from isalab._base.architectures import ARCHITECTURES, Architecture, Chip
+from isalab._base import engine
+from isalab._base.architectures import Architecture
 from isalab._base.cache import digest
 from isalab._base.errors import InputError, unknown
 from isalab._base.files import Document
 from isalab._base.library import CORES
+from isalab._boundary import Memories
 from isalab._cores.keys import DEFAULTS, KEYS, TOOLCHAIN, pattern_of
+from isalab._sets import ARCHITECTURES
 
 DEFAULT_CORE = "xscale"
 MAX_EXTENDED = 32
@@ -128,21 +131,23 @@ class Core:
         """The hash of its settings, whichever files they come from."""
         return digest(sorted((key, setting.value) for key, setting in self.settings.items() if key != "summary"))
 
-    @property
+    @functools.cached_property
     def architecture(self) -> Architecture:
-        architecture = ARCHITECTURES[self["architecture"]]
+        architecture: Architecture = ARCHITECTURES[self["architecture"]]
         architecture = replace(
             architecture, compiler=self["toolchain.compiler"], optimisation=self["toolchain.optimisation"]
         )
-        if architecture.family == "avr":
-            return replace(architecture, chip=Chip(*(self[f"chip.{field.name}"] for field in fields(Chip))))
+        if architecture.needs_memories:
+            memories = Memories(**{name: self[f"chip.{name}"] for name in Memories.__struct_fields__})
+            return replace(architecture, memories=memories)
         if key := next((key for key in self.settings if key.startswith("chip.")), None):
-            raise self.error(key, "only an AVR core has a chip's memories")
+            having = ", ".join(name for name, other in ARCHITECTURES.items() if other.needs_memories)
+            raise self.error(key, f"only these architectures have a chip's memories: {having}")
         return architecture
 
     @property
     def classes(self) -> list[str]:
-        return _engine.classes(self.architecture.name)
+        return engine.facts(self.architecture.name).classes
 
     @property
     def units(self) -> list[str]:

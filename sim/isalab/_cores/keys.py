@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from isalab._base.architectures import ARCHITECTURES
 from isalab._base.errors import nearest
+from isalab._sets import ARCHITECTURES
 
 MAX_CYCLES = 10_000
 MAX_WIDTH = 16

@@ -3,14 +3,16 @@
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import NamedTuple, cast
 
+from isalab import _boundary
 from isalab._base.errors import InputError, nearest, unknown
 from isalab._base.library import CORES, INSTRUCTIONS
 from isalab._cores.core import Core
 from isalab._cores.keys import MAX_CACHE_LINES, MAX_UNITS, STAGES
 from isalab._ext.definition import Definition, Instruction
 from isalab._ext.encoding import Encoding, Extensions
+from isalab._sets import PEERS
 
 _WINDOW_PER_LANE = 16
 
@@ -31,9 +33,9 @@ class Class:
     unit: str
     failed: int
     cases: tuple[Rule, ...]
-    serialises: str = "no"
+    serialises: _boundary.Serialises = "no"
     lane: str = "any"
-    copy: str = "any"
+    copy: _boundary.UnitCopy = "any"
 
 
 GROUPING = ("serialises", "lane", "copy")
@@ -142,7 +144,7 @@ def unit_count(core: Core, unit: str) -> int:
     return int({"width": width, "half-width": max(1, width // 2)}.get(count, count))
 
 
-def _cache(core: Core, name: str) -> dict[str, Any] | None:
+def _cache(core: Core, name: str) -> _boundary.CacheConfig | None:
     if core[f"{name}.size"] in ("perfect", "none"):
         return None
     size, ways, line = (core[f"{name}.{key}"] for key in ("size", "ways", "line"))
@@ -155,115 +157,125 @@ def _cache(core: Core, name: str) -> dict[str, Any] | None:
     if cause:
         keys = (f"{name}.{key}" for key in ("size", "ways", "line"))
         raise core.error(max(keys, key=lambda key: core.settings[key].overrides), cause)
-    return {"sets": sets, "ways": ways, "line": line, "replacement": core[f"{name}.replacement"]}
+    return _boundary.CacheConfig(sets=sets, ways=ways, line=line, replacement=core[f"{name}.replacement"])
 
 
 def _l2_latency(core: Core) -> int:
     return 0 if core["l2.size"] == "none" else int(core["l2.latency"])
 
 
-def _tlb(core: Core, name: str) -> dict[str, Any] | None:
+def _tlb(core: Core, name: str) -> _boundary.CacheConfig | None:
     if core[f"{name}.entries"] == "perfect":
         return None
     entries, page, replacement = (core[f"{name}.{key}"] for key in ("entries", "page", "replacement"))
-    return {"sets": 1, "ways": entries, "line": page, "replacement": replacement}
+    return _boundary.CacheConfig(sets=1, ways=entries, line=page, replacement=replacement)
 
 
 def _window(core: Core) -> int:
     return int(core.get("pipeline.window", _WINDOW_PER_LANE * core["pipeline.width"]))
 
 
-def _store_sets(core: Core) -> dict[str, int] | None:
-    if core["pipeline.store_sets"] == "perfect" or core["pipeline.order"] == "in-order":
+def _store_sets(core: Core) -> _boundary.StoreSetConfig | None:
+    if (entries := core["pipeline.store_sets"]) == "perfect" or core["pipeline.order"] == "in-order":
         return None
-    return {"entries": core["pipeline.store_sets"], "alias_bytes": core["pipeline.alias_bytes"], "reach": _window(core)}
+    return _boundary.StoreSetConfig(entries=entries, alias_bytes=core["pipeline.alias_bytes"], reach=_window(core))
 
 
-def _micro_ops(core: Core) -> str:
-    if core["pipeline.micro_ops"] == "gem5" and core.architecture.instruction_set != "arm":
-        raise core.error("pipeline.micro_ops", "'gem5' is for ARM cores other than Cortex-M")
-    return str(core["pipeline.micro_ops"])
+def _micro_ops(core: Core) -> _boundary.MicroOps:
+    if core["pipeline.micro_ops"] == "gem5" and not core.architecture.peers:
+        raise core.error("pipeline.micro_ops", f"'gem5' is for {PEERS.cores}")
+    return cast(_boundary.MicroOps, core["pipeline.micro_ops"])
 
 
-def _pipeline(core: Core, extensions: Extensions) -> dict[str, Any]:
+def _class(timing: Class, units: list[str], lanes: int) -> _boundary.Class:
+    return _boundary.Class(
+        unit=units.index(timing.unit),
+        failed=timing.failed,
+        serialises=timing.serialises,
+        # A core of two lanes has none to spare.
+        lanes={"any": lanes, "first": 1, "not-last": lanes - (lanes > 2)}[timing.lane],
+        copy=timing.copy,
+        cases=[
+            _boundary.Rule(issue=rule.issue, interval=rule.interval, results=[rule.result, rule.second, rule.base])
+            for rule in timing.cases
+        ],
+    )
+
+
+def _pipeline(core: Core, extensions: Extensions) -> _boundary.PipelineConfig:
     timings = classes(core, extensions).values()
     units = list(dict.fromkeys(timing.unit for timing in timings))
     if len(units) > MAX_UNITS:
         raise InputError(
             f"{core.path}: with the enabled instructions it has {len(units)} units; the limit is {MAX_UNITS}"
         )
-    width, out_of_order = core["pipeline.width"], core["pipeline.order"] == "out-of-order"
-    widths = {f"{stage}_width": core.get(f"pipeline.{stage}_width", width) for stage in STAGES}
-    window = _window(core)
+    out_of_order, window = core["pipeline.order"] == "out-of-order", _window(core)
+    fetch, issue, commit = (core.get(f"pipeline.{stage}_width", core["pipeline.width"]) for stage in STAGES)
     # In order, only the fetch queue is left of the window.
-    held = window if out_of_order else min(window, 2 * max(widths.values()))
-    queues = {"issue": window, "load": max(1, window // 2), "store": max(1, window // 2)}
-    # A core of two lanes has none to spare.
-    lanes = widths["issue_width"]
-    among_first = {"any": lanes, "first": 1, "not-last": lanes - (lanes > 2)}
-    return {
-        **widths,
-        "out_of_order": out_of_order,
-        "window": held,
-        "window_delay": core["pipeline.window_delay"] if out_of_order else 0,
-        **{f"{name}_queue": min(held, core.get(f"pipeline.{name}_queue", size)) for name, size in queues.items()},
-        **{f"{name}_buffers": core[f"dcache.{name}_buffers"] for name in ("fill", "write")},
-        **{f"{n}_penalty": core[f"pipeline.{n}_penalty"] for n in ("shift", "mispredict", "taken", "fetch_block")},
-        "late_operands": core["pipeline.late_operands"],
-        "l2_latency": _l2_latency(core),
-        "memory_latency": core["memory.latency"],
-        "write_latency": core["memory.write_latency"],
-        "tlb_latency": core["memory.tlb_latency"],
-        "units": [{"name": unit, "count": unit_count(core, unit)} for unit in units],
-        "classes": [
-            {
-                "unit": units.index(timing.unit),
-                "failed": timing.failed,
-                "serialises": timing.serialises,
-                "lanes": among_first[timing.lane],
-                "copy": timing.copy,
-                "cases": [
-                    {"issue": rule.issue, "interval": rule.interval, "results": [rule.result, rule.second, rule.base]}
-                    for rule in timing.cases
-                ],
-            }
-            for timing in timings
-        ],
-    }
+    held = window if out_of_order else min(window, 2 * max(fetch, issue, commit))
+    return _boundary.PipelineConfig(
+        fetch_width=fetch,
+        issue_width=issue,
+        commit_width=commit,
+        out_of_order=out_of_order,
+        window=held,
+        window_delay=core["pipeline.window_delay"] if out_of_order else 0,
+        issue_queue=min(held, core.get("pipeline.issue_queue", window)),
+        load_queue=min(held, core.get("pipeline.load_queue", max(1, window // 2))),
+        store_queue=min(held, core.get("pipeline.store_queue", max(1, window // 2))),
+        fill_buffers=core["dcache.fill_buffers"],
+        write_buffers=core["dcache.write_buffers"],
+        shift_penalty=core["pipeline.shift_penalty"],
+        mispredict_penalty=core["pipeline.mispredict_penalty"],
+        taken_penalty=core["pipeline.taken_penalty"],
+        fetch_block_penalty=core["pipeline.fetch_block_penalty"],
+        late_operands=core["pipeline.late_operands"],
+        l2_latency=_l2_latency(core),
+        memory_latency=core["memory.latency"],
+        write_latency=core["memory.write_latency"],
+        tlb_latency=core["memory.tlb_latency"],
+        units=[_boundary.Unit(name=unit, count=unit_count(core, unit)) for unit in units],
+        classes=[_class(timing, units, issue) for timing in timings],
+    )
 
 
-def _hierarchy(core: Core) -> dict[str, Any]:
-    return {
-        "icache": _cache(core, "icache"),
-        "dcache": _cache(core, "dcache"),
-        "l2": _cache(core, "l2"),
-        "itlb": _tlb(core, "itlb"),
-        "dtlb": _tlb(core, "dtlb"),
-        "write_allocate": core["dcache.write_allocate"],
-        "fill_buffers": core["dcache.fill_buffers"],
-        "write_buffer_bytes": core["dcache.write_buffer_size"],
+def _hierarchy(core: Core) -> _boundary.HierarchyConfig:
+    return _boundary.HierarchyConfig(
+        icache=_cache(core, "icache"),
+        dcache=_cache(core, "dcache"),
+        l2=_cache(core, "l2"),
+        itlb=_tlb(core, "itlb"),
+        dtlb=_tlb(core, "dtlb"),
+        write_allocate=core["dcache.write_allocate"],
+        fill_buffers=core["dcache.fill_buffers"],
+        write_buffer_bytes=core["dcache.write_buffer_size"],
         # More than the widest core can fetch while a line fills. It depends on no pipeline key, so that the points of
         # a sweep share one cache simulation.
-        "fill_reach": 4096 + 16 * (_l2_latency(core) + core["memory.latency"] + core["memory.tlb_latency"]),
-        "fetch_block": None if core["pipeline.fetch_block"] == "none" else core["pipeline.fetch_block"],
-        "store_sets": _store_sets(core),
-        "predictor": {
-            **{
-                key: core[f"predictor.{key}"]
-                for key in ("kind", "btb_entries", "counters", "history_bits", "return_stack")
-            },
-            "alignment_bits": core.architecture.alignment_bits,
-        },
-    }
+        fill_reach=4096 + 16 * (_l2_latency(core) + core["memory.latency"] + core["memory.tlb_latency"]),
+        fetch_block=None if core["pipeline.fetch_block"] == "none" else core["pipeline.fetch_block"],
+        store_sets=_store_sets(core),
+        predictor=_boundary.PredictorConfig(
+            kind=core["predictor.kind"],
+            btb_entries=core["predictor.btb_entries"],
+            counters=core["predictor.counters"],
+            history_bits=core["predictor.history_bits"],
+            return_stack=core["predictor.return_stack"],
+            alignment_bits=core.architecture.alignment_bits,
+        ),
+    )
 
 
-def cache_lines(resolved: dict[str, Any]) -> int:
-    """Of a core as `for_engine` gives it."""
-    caches = (resolved["hierarchy"][name] for name in ("icache", "dcache", "l2"))
-    return sum(cache["sets"] * cache["ways"] for cache in caches if cache)
+class Resolved(NamedTuple):
+    micro_ops: _boundary.MicroOps
+    pipeline: _boundary.PipelineConfig
+    hierarchy: _boundary.HierarchyConfig
+
+    @property
+    def cache_lines(self) -> int:
+        caches = (self.hierarchy.icache, self.hierarchy.dcache, self.hierarchy.l2)
+        return sum(cache.sets * cache.ways for cache in caches if cache)
 
 
 @functools.lru_cache(maxsize=16)
-def for_engine(core: Core, extensions: Extensions) -> dict[str, Any]:
-    """Shared between callers, so none may change it."""
-    return {"micro_ops": _micro_ops(core), "pipeline": _pipeline(core, extensions), "hierarchy": _hierarchy(core)}
+def for_engine(core: Core, extensions: Extensions) -> Resolved:
+    return Resolved(_micro_ops(core), _pipeline(core, extensions), _hierarchy(core))

@@ -3,10 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec.structs import asdict
+
+from isalab import _boundary
 from isalab._base.errors import InputError
+from isalab._boundary import Frame
 from isalab._cores.core import Core
 from isalab._explain.source import Source
-from isalab._run.simulate import Frame, Options
+from isalab._run.simulate import Options
 from isalab._run.target import Program
 
 
@@ -26,7 +30,7 @@ class Finding:
     source: str | None
 
     def as_json(self) -> dict[str, Any]:
-        return {**vars(self), **vars(self.stack[0]), "stack": [vars(frame) for frame in self.stack]}
+        return {**vars(self), **asdict(self.stack[0]), "stack": [asdict(frame) for frame in self.stack]}
 
 
 @dataclass(frozen=True)
@@ -54,23 +58,22 @@ def examine(program: Program, source: Source, core: Core, keys: int, options: Op
         raise InputError(f"{label}: its secret, {' and '.join(secrets)}, is fixed by a parameter")
     cycles = [replace(program, instance=each).measure([core], options)[0].measurement.cycles for each in instances]
     found = [
-        {**difference, "key": key}
+        (difference, key)
         for key in range(1, keys)
         for difference in program.executable.compare([inputs[0], inputs[key]], instance.word, core, options)
     ]
-    first: dict[str, dict[str, Any]] = {}
-    for difference in sorted(found, key=lambda difference: difference["after"]):
-        first.setdefault(difference["kind"], difference)
+    first: dict[str, tuple[_boundary.Finding, int]] = {}
+    for difference, key in sorted(found, key=lambda entry: entry[0].after):
+        first.setdefault(difference.kind, (difference, key))
     texts = {address: text for address, _, text in program.executable.disassembly()}
 
-    def finding(callers: list[int], address: int, **rest: Any) -> Finding:
-        # The byte before a return address belongs to the call. In Thumb state, bit 0 is no part of an address.
-        places = [address, *((caller & ~1) - 1 for caller in callers)]
+    def finding(found: _boundary.Finding, key: int) -> Finding:
+        # The byte before a return address belongs to the call. Bit 0 of an instruction's address may tell a state.
+        places = [found.address, *((caller & ~1) - 1 for caller in found.callers)]
         frames = source.frames(places)
         stack = [frame for place in places for frame in reversed(frames[place])]
-        if rest["kind"] == "branch":
-            rest["values"] = [target & ~1 for target in rest["values"]]
-        text = source.text(stack[0])
-        return Finding(address=address & ~1, instruction=texts[address], stack=stack, source=text, **rest)
+        values = [target & ~1 for target in found.values] if found.kind == "branch" else found.values
+        text, line = texts[found.address], source.text(stack[0])
+        return Finding(found.kind, found.address & ~1, text, found.after, key, values, stack, line)
 
-    return Verdict(secrets, cycles, [finding(**difference) for difference in first.values()])
+    return Verdict(secrets, cycles, [finding(*entry) for entry in first.values()])

@@ -4,12 +4,15 @@ import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from msgspec.structs import replace
+
+from isalab._boundary import Frame
 from isalab._explain import activities
 from isalab._explain.source import Source
-from isalab._run.simulate import Frame, Profiled
+from isalab._run.simulate import Profiled
 
 Name: TypeAlias = tuple[str, str | None]
 """Static functions of two files may share a name, so each goes with its file."""
@@ -56,7 +59,7 @@ class Call:
 
 def _frames(measured: Profiled, source: Source) -> dict[int, tuple[Frame, ...]]:
     """A function has one file, even where an instruction of it has no line."""
-    functions = {address: measured.contexts[context]["function"] for context, address, _, _ in measured.sites}
+    functions = {address: measured.contexts[context].function for context, address, _, _ in measured.sites}
     frames = source.frames(functions)
     files = {functions[address]: found[0].file for address, found in sorted(frames.items())[::-1] if found[0].file}
     return {at: (replace(outer, file=files.get(functions[at])), *inlined) for at, (outer, *inlined) in frames.items()}
@@ -96,7 +99,7 @@ class Profile:
             self.lines[address].causes.update(causes)
             by_stack[context, self._names[address]].add(cost)
         callers: list[Stack] = []
-        for caller in (context["caller"] for context in self.measured.contexts):
+        for caller in (context.caller for context in self.measured.contexts):
             callers.append(callers[caller[0]] + self._names[caller[1]] if caller else ())
         for (context, names), cost in by_stack.items():
             self._charge(callers[context], names, cost)
@@ -108,14 +111,14 @@ class Profile:
         for index, address, runs, causes in self.measured.sites:
             below[index].add(Cost(sum(causes.values()), runs))
             entries.setdefault(index, address)
-        sizes = {symbol["address"]: symbol["size"] for symbol in self.source.executable.symbols if symbol["size"]}
+        sizes = {symbol.address: symbol.size for symbol in self.source.executable.symbols if symbol.size}
         for index, context in reversed(list(enumerate(contexts))):
             function = self._function(self._names[entries[index]][0])
-            function.calls, function.bytes = (function.calls or 0) + context["calls"], sizes.get(context["function"])
-            if context["caller"]:
-                parent, address = context["caller"]
+            function.calls, function.bytes = (function.calls or 0) + context.calls, sizes.get(context.function)
+            if context.caller:
+                parent, address = context.caller
                 below[parent].add(below[index])
-                self.calls[address, entries[index]].count += context["calls"]
+                self.calls[address, entries[index]].count += context.calls
                 self.calls[address, entries[index]].cost.add(below[index])
 
     def _function(self, name: Name) -> Function:

@@ -1,13 +1,16 @@
 """From a program's addresses to its source. It is built once more for that, so that other runs need no DWARF."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from msgspec.structs import replace
+
+from isalab._boundary import Frame
 from isalab._build import programs
 from isalab._build.machine import Machine
 from isalab._cores.core import Core
-from isalab._run.simulate import Executable, Frame
+from isalab._run.simulate import Executable
 from isalab._run.target import Program, Target
 
 
@@ -26,7 +29,7 @@ class Source:
             return Source(own)
         machine, templates = Machine.of(unswept, own.extensions), dict[str, str]()
         if program.instance:
-            texts, _, templates = programs.sources(program.instance, machine, program.values)
+            texts, templates = programs.sources(program.instance, machine, program.values)
             elf = programs.link(texts, machine, own.label, lines=True)
         else:
             assert program.project

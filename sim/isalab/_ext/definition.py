@@ -10,13 +10,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from isalab._base.architectures import ARCHITECTURES
 from isalab._base.cache import digest
 from isalab._base.errors import InputError, UnsuitableError, unknown
 from isalab._base.files import ONE_OR_MORE, Document, Schema
 from isalab._base.library import INSTRUCTIONS, is_file
 from isalab._ext import semantics
 from isalab._ext.form import Form
+from isalab._sets import ARCHITECTURES
 
 WORD_SIZES = (8, 16, 32, 64)
 MAX_REGISTER_INPUTS = 4

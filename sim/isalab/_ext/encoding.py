@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from isalab import _engine
+from isalab import _boundary
+from isalab._base import engine
 from isalab._base.architectures import Architecture
 from isalab._base.errors import InputError, UnsuitableError, unknown
 from isalab._ext.definition import MAX_STATES, Definition, Instruction, Operand
@@ -24,6 +25,10 @@ class Encoding:
     fields: dict[str, int]
     """The bits that hold each operand, highest first."""
     bytes: int = 4
+
+    @property
+    def match(self) -> _boundary.Match:
+        return _boundary.Match(mask=self.mask, bits=self.bits)
 
     def overlaps(self, other: "Encoding") -> bool:
         return (self.bits ^ other.bits) & self.mask & other.mask == 0
@@ -76,35 +81,9 @@ def _explicit(instruction: Instruction, architecture: Architecture) -> Encoding 
     if len(owners) not in architecture.instruction_bits:
         raise error(f"the pattern has {len(owners)} bits, not {' or '.join(map(str, architecture.instruction_bits))}")
     encoding = _drawn(owners, widths)
-    if architecture.instruction_set == "thumb" and not _has_its_thumb_length(encoding):
-        raise error("an instruction of 32 bits must start with 11101, 11110 or 11111, and one of 16 must not")
-    if taken := _base_instruction(encoding, architecture):
-        raise error(f"clashes with the core's own `{taken}`")
+    if flaw := engine.encoding_flaw(architecture.name, encoding.match, encoding.bytes):
+        raise error(flaw)
     return encoding
-
-
-def _base_instruction(encoding: Encoding, architecture: Architecture) -> str | None:
-    """An instruction of the architecture that shares a word with `encoding`."""
-    unconditional = encoding.mask >> 28 == encoding.bits >> 28 == 15
-    tables: dict[str, tuple[Callable[[], Sequence[tuple[Any, ...]]], Callable[[int, int], str]]] = {
-        "arm": (_engine.arm_forms, _engine.arm_disassemble),
-        "thumb": (lambda: _engine.thumb_forms(architecture.name), _engine.thumb_disassemble),
-        "avr": (_engine.avr_forms, lambda words, _: _engine.avr_disassemble(words)),
-        "sparc": (_engine.sparc_forms, _engine.sparc_disassemble),
-    }
-    forms, disassemble = tables[architecture.instruction_set]
-    for pattern, syntax, *_ in forms():
-        form = _drawn(pattern.replace(" ", ""))
-        if syntax and form.overlaps(encoding) and not (unconditional and pattern.startswith("cccc")):
-            word = form.bits | encoding.bits
-            return disassemble(word >> 32 - 8 * form.bytes if architecture.instruction_set == "thumb" else word, 0)
-    return None
-
-
-def _has_its_thumb_length(encoding: Encoding) -> bool:
-    """Whatever its operands. The first five bits tell a processor an instruction's length."""
-    starts = (start for start in range(32) if (start << 27 ^ encoding.bits) & encoding.mask & 31 << 27 == 0)
-    return all((start >= 0b11101) == (encoding.bytes == 4) for start in starts)
 
 
 def _scatter(value: int, positions: Sequence[int]) -> int:
@@ -215,26 +194,28 @@ class Extensions:
             encodings[name] = explicit or Encoding(0, 1, {operand.name: 0 for operand in enabled[name].fields})
         return Extensions(self.architecture, self.instructions, encodings)
 
-    def for_engine(self) -> list[dict[str, Any]]:
+    def for_engine(self) -> _boundary.Platform:
         states = self.states()
 
-        def describe(instruction: Instruction) -> dict[str, Any]:
+        def describe(instruction: Instruction) -> _boundary.Instruction:
             encoding, timing = self.encodings[instruction.name], instruction.definition.file.timing
 
-            def place(operand: Operand) -> object:
-                if operand.kind == "state":
-                    return {"state": states.index(operand.name)}
-                return "carry" if operand.kind == "carry" else {operand.kind: encoding.fields[operand.name]}
+            def place(operand: Operand) -> _boundary.Operand:
+                number = states.index(operand.name) if operand.kind == "state" else encoding.fields.get(operand.name, 0)
+                return _boundary.Operand(kind=operand.kind, number=number)
 
             names = [operand.name for operand in instruction.inputs]
-            return {
-                "name": instruction.name,
-                "encoding": {"mask": encoding.mask, "bits": encoding.bits},
-                "bytes": encoding.bytes,
-                "inputs": [place(operand) for operand in instruction.inputs],
-                "outputs": [{"place": place(o), "late": o.name not in timing.low} for o in instruction.outputs],
-                "multiplier": None if timing.early_out is None else names.index(timing.early_out),
-                "formula": instruction.form.for_engine(),
-            }
+            return _boundary.Instruction(
+                name=instruction.name,
+                encoding=encoding.match,
+                bytes=encoding.bytes,
+                inputs=[place(operand) for operand in instruction.inputs],
+                outputs=[_boundary.Output(place=place(o), late=o.name not in timing.low) for o in instruction.outputs],
+                multiplier=None if timing.early_out is None else names.index(timing.early_out),
+                formula=instruction.form.for_engine(),
+            )
 
-        return [describe(instruction) for instruction in self.instructions]
+        custom = [describe(instruction) for instruction in self.instructions]
+        return _boundary.Platform(
+            architecture=self.architecture.name, memories=self.architecture.memories, custom=custom
+        )

@@ -6,7 +6,9 @@ The ranges make Python's unbounded integers finite. The engine, the C version an
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
+
+from isalab._boundary import Formula, Operation
 
 MAX_BITS = 1024
 MAX_NODES = 20_000
@@ -92,20 +94,20 @@ class Form:
             output, lowest = self.nodes[output].operands[0], amount
         return output, lowest, bits
 
-    def for_engine(self) -> dict[str, Any]:
+    def for_engine(self) -> Formula:
         """The engine cuts the outputs from their values, which spares it a step for each shift and mask."""
         fields = [self._field(output) for output in self.outputs]
         uncut = replace(self, outputs=tuple(field[0] for field in fields)).pruned(keep=self.inputs)
         constants, steps, places = uncut._numbered()
-        return {
-            "bits": self.bits,
-            "signed": self.signed,
-            "constants": [str(constant) for constant in constants],
-            "steps": steps,
-            "outputs": [(place, *field[1:]) for place, field in zip(places, fields, strict=True)],
-        }
+        return Formula(
+            bits=self.bits,
+            signed=self.signed,
+            constants=[str(constant) for constant in constants],
+            steps=steps,
+            outputs=[(place, *field[1:]) for place, field in zip(places, fields, strict=True)],
+        )
 
-    def _numbered(self) -> tuple[list[int], list[tuple[str, list[int]]], list[int]]:
+    def _numbered(self) -> tuple[list[int], list[tuple[Operation, list[int]]], list[int]]:
         """Constants, steps and outputs. Values count through the inputs, the constants, then the steps' results."""
         constants = [node.low for node in self.nodes if node.op == "constant"]
         tables = {}
@@ -113,7 +115,7 @@ class Form:
             tables[table] = self.inputs + len(constants)
             constants += table
         places: list[int] = []
-        steps: list[tuple[str, list[int]]] = []
+        steps: list[tuple[Operation, list[int]]] = []
         leaves = 0
         for node in self.nodes:
             if node.op in ("input", "constant"):
@@ -122,7 +124,7 @@ class Form:
                 continue
             operands = [places[operand] for operand in node.operands] + ([tables[node.table]] if node.table else [])
             places.append(self.inputs + len(constants) + len(steps))
-            steps.append((node.op, [*operands, 0, 0][:3]))
+            steps.append((cast(Operation, node.op), [*operands, 0, 0][:3]))
         return constants, steps, [places[output] for output in self.outputs]
 
 

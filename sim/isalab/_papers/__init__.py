@@ -1,1 +1,1 @@
-"""Sets our measurements beside published ones: a module, a page and a file of claims for each paper."""
+"""Regenerates a paper from its folder. `isalab.papers` has what the folder's script may use."""

@@ -1,5 +1,6 @@
-"""A paper's file in `configs/papers`: what it claims, how near we must come, and the figures that it prints."""
+"""A paper's `claims.toml`: what it claims, how near we must come, and the figures that it prints."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -69,7 +70,8 @@ def as_csv(claims: list[Claim]) -> str:
 class Paper:
     def __init__(self, document: Document) -> None:
         self._document, file = document, document.parse(_File)
-        self.name, self.title = document.path.stem, file.title
+        self.name, self.title = document.path.parent.resolve().name, file.title
+        self.folder = document.path.parent
         self.published, self._entries = file.published, file.claims
         for key, entry in file.claims.items():
             figures = entry.published.values() if isinstance(entry.published, dict) else [entry.published]
@@ -80,16 +82,26 @@ class Paper:
 
     def _judged(self, key: str, measured: Value | Mapping[str, Value]) -> Iterator[Claim]:
         entry = self._entries[key]
-        cases = measured if isinstance(measured, Mapping) else {"": measured}
+        cases = (
+            {str(case): value for case, value in measured.items()} if isinstance(measured, Mapping) else {"": measured}
+        )
+        if not cases:
+            raise self._document.error(f"claims.{key}", "is measured in no case")
         figures = entry.published if isinstance(entry.published, dict) else dict.fromkeys(cases, entry.published)
+        if len(figures) > 1 and "{}" not in entry.claim:
+            raise self._document.error(f"claims.{key}.claim", "has several cases, and needs {} for the name of each")
         for case, published in figures.items():
             if case not in cases:
                 raise self._document.error(f"claims.{key}.published.{case}", "is not measured")
-            # The verdict goes by the figure as it is printed. Adding 0 turns -0.0 into 0.0.
             value = cases[case]
+            if not isinstance(value, str) and not (isinstance(value, int | float) and math.isfinite(value)):
+                raise self._document.error(f"claims.{key}", f"is measured as {value!r:.60}, not a number or a text")
+            # The verdict goes by the figure as it is printed. Adding 0 turns -0.0 into 0.0.
             value = round(value, 2) + 0 if isinstance(value, float) else value
+            if isinstance(value, str) and (entry.within or entry.at_least is not None or entry.at_most is not None):
+                raise self._document.error(f"claims.{key}", f"has a tolerance, and is measured as the text {value!r}")
             yield Claim(
-                entry.claim.format(case),
+                entry.claim.replace("{}", case),
                 str(published),
                 f"{value:.2f}" if isinstance(value, float) else str(value),
                 HOLDS if entry.holds(published, value) else DIFFERS,
@@ -99,7 +111,7 @@ class Paper:
             )
 
     def judge(self, measured: Mapping[str, Value | Mapping[str, Value]]) -> list[Claim]:
-        """In the file's order. Every claim must be measured, and all that is measured must have been claimed."""
+        """In the file's order. Every claim must be measured, and no other."""
         for key in sorted(measured.keys() ^ self._entries.keys()):
             raise self._document.error(f"claims.{key}", "is missing" if key in measured else "is not measured")
         return [claim for key in self._entries for claim in self._judged(key, measured[key])]

@@ -1,12 +1,12 @@
 """What an exporter could not carry over from a core."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from isalab._base.errors import UnsuitableError
 from isalab._cores import resolve
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
+from isalab._sets import PEERS
 from isalab._workloads.catalogue import spelt
 
 
@@ -20,13 +20,13 @@ class Exported:
     """For each key, what the peer does in its place."""
 
     def __post_init__(self) -> None:
-        if self.core.architecture.instruction_set != "arm":
+        if not self.core.architecture.peers:
             raise UnsuitableError(
-                f"{self.peer} runs ARM cores other than Cortex-M, and {self.core.name} is {self.core.architecture.name}"
+                f"{self.peer} runs {PEERS.cores}, and {self.core.name} is {self.core.architecture.name}"
             )
-        self.pipeline: dict[str, Any] = resolve.for_engine(self.core, self.extensions)["pipeline"]
+        self.pipeline = resolve.for_engine(self.core, self.extensions).pipeline
         self.classes = resolve.classes(self.core, self.extensions)
-        self.counts: dict[str, int] = {unit["name"]: unit["count"] for unit in self.pipeline["units"]}
+        self.counts: dict[str, int] = {unit.name: unit.count for unit in self.pipeline.units}
 
     def leave_out(self, key: str, instead: str) -> None:
         self.left_out.setdefault(key, instead)

@@ -11,6 +11,7 @@ from isalab._peers import gem5_export, gem5_ext, process
 from isalab._peers.backend import Backend, Counted
 from isalab._peers.exported import Exported
 from isalab._run.simulate import Executable, Options
+from isalab._sets import PEERS
 
 _EVENTS = {
     "mispredicts": "branchPred.mispredicted_0::total",
@@ -37,23 +38,19 @@ def _taught(binary: Path, _digest: str) -> dict[str, gem5_ext.Taught]:
 
 
 class Gem5(Backend):
-    peer = process.Peer("gem5", "ISALAB_GEM5", "build/ARM/gem5.opt", slowest_rate=5_000)
+    peer = process.Peer("gem5", "ISALAB_GEM5", f"build/{PEERS.gem5_name.upper()}/gem5.opt", slowest_rate=5_000)
     host = "gem5"
 
     def _taught(self) -> dict[str, gem5_ext.Taught]:
         return _taught(self.peer.binary, self.peer.digest)
 
     def extensions(self, extensions: Extensions) -> Extensions:
-        if not extensions.instructions or extensions.architecture.instruction_set != "arm":
+        if not extensions.instructions or not extensions.architecture.peers:
             return extensions
         return gem5_ext.as_taught(extensions, self._taught(), self.peer.binary)
 
     def export(self, core: Core, extensions: Extensions) -> Exported:
-        names = [
-            instruction.name
-            for instruction in extensions.instructions
-            if extensions.architecture.instruction_set == "arm"
-        ]
+        names = [instruction.name for instruction in extensions.instructions if extensions.architecture.peers]
         return gem5_export.export(core, extensions, {name: self._taught()[name].op_class for name in names})
 
     def count(

@@ -10,6 +10,7 @@ from isalab._ext.encoding import Extensions
 from isalab._peers.exported import Exported
 from isalab._peers.gem5_import import SERIALISING, op_class
 from isalab._peers.templates import render
+from isalab._sets import PEERS
 
 _MAX_WIDTH = 12
 # The class that gives each of gem5's its timing.
@@ -35,7 +36,7 @@ def _timing(out: Exported, ours: str, theirs: str) -> tuple[int, int]:
             f"units.{unit}.latency" if out.core.get(f"units.{unit}.latency") else "classes.load.result",
             "takes 2 cycles for a load",
         )
-    if out.pipeline["out_of_order"] and rule.interval not in (1, latency):
+    if out.pipeline.out_of_order and rule.interval not in (1, latency):
         out.leave_out(f"units.{unit}.interval", "has an O3 unit either fully pipelined or not at all")
     return max(1, latency), rule.interval
 
@@ -46,7 +47,7 @@ def _units(out: Exported, op_classes: Mapping[str, str]) -> list[_Unit]:
         unit = units.setdefault(name := out.classes[ours].unit, _Unit(name, out.counts[name]))
         unit.operations[theirs] = _timing(out, ours, theirs)
         if (
-            not out.pipeline["out_of_order"]
+            not out.pipeline.out_of_order
             and unit.operations[theirs] != next(iter(unit.operations.values()))
             and theirs != "MemWrite"
         ):
@@ -87,7 +88,7 @@ def _at_least(out: Exported, key: str, least: int) -> int:
 
 def _o3(out: Exported, line: int) -> dict[str, Any]:
     core, p = out.core, out.pipeline
-    if max(p["fetch_width"], p["issue_width"], p["commit_width"]) > _MAX_WIDTH:
+    if max(p.fetch_width, p.issue_width, p.commit_width) > _MAX_WIDTH:
         raise out.refuse("pipeline.width", f"is at most {_MAX_WIDTH} wide")
     out.fixed("pipeline.window_delay", 5)
     out.fixed("pipeline.taken_penalty", 0)
@@ -97,16 +98,16 @@ def _o3(out: Exported, line: int) -> dict[str, Any]:
         out.leave_out("pipeline.store_sets", "predicts memory dependences with 1024 store sets")
         sets = 1024
     return {
-        **{f"{stage}Width": p["fetch_width"] for stage in ("fetch", "decode", "rename", "dispatch")},
-        "issueWidth": p["issue_width"],
-        "wbWidth": max(8, p["issue_width"]),
-        "commitWidth": p["commit_width"],
-        "numROBEntries": p["window"],
-        "numIQEntries": p["issue_queue"],
-        "LQEntries": p["load_queue"],
-        "SQEntries": p["store_queue"],
-        "numPhysIntRegs": max(256, 64 + 3 * p["window"]),
-        "numPhysCCRegs": max(1280, 5 * p["window"]),
+        **{f"{stage}Width": p.fetch_width for stage in ("fetch", "decode", "rename", "dispatch")},
+        "issueWidth": p.issue_width,
+        "wbWidth": max(8, p.issue_width),
+        "commitWidth": p.commit_width,
+        "numROBEntries": p.window,
+        "numIQEntries": p.issue_queue,
+        "LQEntries": p.load_queue,
+        "SQEntries": p.store_queue,
+        "numPhysIntRegs": max(256, 64 + 3 * p.window),
+        "numPhysCCRegs": max(1280, 5 * p.window),
         "fetchToDecodeDelay": delay,
         "forwardComSize": max(5, delay),
         "fetchBufferSize": line,
@@ -121,10 +122,10 @@ def _minor(out: Exported, line: int) -> dict[str, Any]:
         if out.core.get(f"pipeline.{key}"):
             out.leave_out(f"pipeline.{key}", "has queues of its own in Minor")
     return {
-        "decodeInputWidth": p["fetch_width"],
-        "executeInputWidth": p["fetch_width"],
-        "executeIssueLimit": p["issue_width"],
-        "executeCommitLimit": p["commit_width"],
+        "decodeInputWidth": p.fetch_width,
+        "executeInputWidth": p.fetch_width,
+        "executeIssueLimit": p.issue_width,
+        "executeCommitLimit": p.commit_width,
         "executeBranchDelay": 1 + _at_least(out, "pipeline.mispredict_penalty", 5),
         "fetch1ToFetch2BackwardDelay": 1 + _at_least(out, "pipeline.taken_penalty", 2),
         "fetch1LineWidth": line,
@@ -191,10 +192,11 @@ def export(core: Core, extensions: Extensions, op_classes: Mapping[str, str]) ->
     least = _TO_MEMORY + 1 + (1 - caches["l2"]["data_latency"] if "l2" in caches else 0)
     context = {
         "name": core.name.encode("unicode_escape").decode().replace('"', "'"),
+        "isa": PEERS.gem5_name,
         "line": line,
         "period": period,
-        "out_of_order": out.pipeline["out_of_order"],
-        "cpu": (_o3 if out.pipeline["out_of_order"] else _minor)(out, block),
+        "out_of_order": out.pipeline.out_of_order,
+        "cpu": (_o3 if out.pipeline.out_of_order else _minor)(out, block),
         "units": _units(out, op_classes),
         "predictor": _predictor(out),
         "btb_entries": core["predictor.btb_entries"],

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isalab._base.architectures import ARCHITECTURES
 from isalab._base.errors import InputError, RunError
 from isalab._base.files import MAX_FILE_BYTES, read_bytes
 from isalab._ext import to_c
 from isalab._ext.definition import Definition, Instruction, Operand
 from isalab._ext.encoding import Encoding, Extensions
 from isalab._peers.templates import render
+from isalab._sets import ARCHITECTURES, PEERS
 
 HEADER = "isalab_ext.hh"
-_INCLUDE = f'#include "arch/arm/{HEADER}"'
+_FOLDER = f"arch/{PEERS.gem5_name.lower()}"
+_INCLUDE = f'#include "{_FOLDER}/{HEADER}"'
 _HOOK = "if (StaticInstPtr custom = isalab::decode(this_emi)) return custom;"
 _MARKER = "ISALAB-INSTRUCTIONS-1:"
 _STATE_REGISTERS = 18
@@ -80,7 +81,7 @@ def _described(instruction: Instruction, encoding: Encoding, limbs: dict[str, ra
 def header(definitions: Sequence[Definition]) -> str:
     if len(definitions) > len(OP_CLASSES):
         raise InputError(f"gem5 has spare operation classes for {len(OP_CLASSES)} instructions, not {len(definitions)}")
-    extensions = Extensions.of(definitions, ARCHITECTURES["armv6"])
+    extensions = Extensions.of(definitions, ARCHITECTURES[PEERS.gem5_architecture])
     limbs, note, described = _limbs(extensions), json.loads(extensions.note()), []
     for instruction, op_class in zip(extensions.instructions, OP_CLASSES, strict=False):
         note[instruction.name]["op_class"] = op_class
@@ -92,12 +93,12 @@ def header(definitions: Sequence[Definition]) -> str:
     )
     manifest = json.dumps(_MARKER + json.dumps(note))
     context = {"instructions": described, "manifest": manifest, "most_operands": most, "prelude": to_c.prelude()}
-    return render("gem5_ext.hh.j2", file=HEADER, hook=_HOOK, **context)
+    return render(PEERS.gem5_header, file=HEADER, hook=_HOOK, **context)
 
 
 def edits(tree: Path, definitions: Sequence[Definition]) -> dict[Path, str]:
     """The files that have to change in a source tree."""
-    folder = tree / "src" / "arch" / "arm"
+    folder = tree / "src" / _FOLDER
     if not (decoder := folder / "decoder.cc").is_file():
         raise InputError(f"{tree}: not a gem5 source tree: it has no {decoder.relative_to(tree)}")
     files, text = {folder / HEADER: header(definitions)}, read_bytes(decoder, MAX_FILE_BYTES).decode(errors="replace")

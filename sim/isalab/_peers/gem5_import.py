@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from isalab import _engine
+from isalab._base import engine
 from isalab._base.errors import InputError
 from isalab._cores.keys import MAX_WIDTH, MAX_WINDOW
 from isalab._peers import gem5_config
 from isalab._peers.gem5_config import Part
 from isalab._peers.gem5_memory import memory_system
 from isalab._peers.imported import Imported
+from isalab._sets import PEERS
 
 # What cannot change the time that one thread of integer code takes.
 _NO_MATTER = re.compile(
@@ -38,8 +39,6 @@ _MODELLED_AT = {
     "executeAllowEarlyMemoryIssue": "true",
 }
 SERIALISING = {"status_read": "before", "status_write": "both"}
-# The integer registers of all of gem5's ARM modes and states, which hold physical registers at all times.
-_ARCHITECTURAL_REGISTERS = 42
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def _units(cpu: Part, served: list[tuple[str, _Operation]], hit: int, found: Imp
         found.set(name, {f"units.{unit_of[name]}.count": sum(operation.count for operation in operations)})
     if unit_of["IntMult"] != "mul":
         found.leave_out("IntMult", "shares the ALUs, so `units.mul` has no effect on it")
-    for ours in _engine.classes("armv6"):
+    for ours in engine.facts(PEERS.gem5_architecture).classes:
         name = op_class(ours)
         timing = timing_of[name]
         keys = {"unit": unit_of[name], "result": timing.latency + hit * (name == "MemRead")}
@@ -161,7 +160,7 @@ def _o3(cpu: Part, fetch_hit: int, found: Imported) -> dict[str, object]:
         if key in cpu.values and cpu.number(key) < needed:
             found.leave_out(f"{cpu.name}.{key}", "is below the issue width, and taken to hold nothing up")
     for key, needed in (
-        ("numPhysIntRegs", _ARCHITECTURAL_REGISTERS + sizes["window"]),
+        ("numPhysIntRegs", PEERS.gem5_registers + sizes["window"]),
         ("numPhysCCRegs", 3 * sizes["window"]),
     ):
         if cpu.number(key) < needed:
@@ -213,8 +212,8 @@ def _processor(path: Path, parts: dict[str, Part], found: Imported) -> Part:
     for other in processors:
         if other is not timed[0]:
             found.leave_out(other.name, f"only {timed[0].name} is imported")
-    if kinds := ", ".join(isa.type for isa in timed[0].all("isa") if isa.type != "ArmISA"):
-        found.leave_out(timed[0].name, f"it runs {kinds}, and becomes an ARM core")
+    if kinds := ", ".join(isa.type for isa in timed[0].all("isa") if isa.type != f"{PEERS.gem5_name}ISA"):
+        found.leave_out(timed[0].name, f"it runs {kinds}, and becomes an {PEERS.gem5_name.upper()} core")
     if "root" in parts and parts["root"].values.get("full_system", "").lower() == "true":
         found.leave_out("root.full_system", "there is no operating system, and TLBs always hit")
     return timed[0]

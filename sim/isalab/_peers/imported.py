@@ -9,8 +9,7 @@ from typing import Any
 from isalab._cores import resolve
 from isalab._cores.core import Core, parse_setting
 from isalab._ext.encoding import Extensions
-
-_BASE = "arm"
+from isalab._sets import PEERS
 
 
 def _printable(text: str) -> str:
@@ -46,7 +45,7 @@ class Imported:
 
     def core(self) -> Core:
         """Raises, naming the peer's file, if the engine could not run it."""
-        base = Core.read(_BASE)
+        base = Core.read(PEERS.base_core)
         own = {
             key: parse_setting(key, value, f"{self.path}: {self._origins[key]}, as {key}")
             for key, value in self.settings.items()
@@ -59,7 +58,7 @@ class Imported:
         self.core()
         notes = [_printable(sentence) for sentence in self.left_out]
         lines = ["# Not carried over:", *(f"# - {note}" for note in notes)] if notes else []
-        lines.append(f'extends = "{_BASE}"')
+        lines.append(f'extends = "{PEERS.base_core}"')
         tables = list(dict.fromkeys(["", *(key.rpartition(".")[0].partition(".")[0] for key in self.settings)]))
 
         def table_of(key: str) -> int:

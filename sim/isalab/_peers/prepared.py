@@ -37,9 +37,12 @@ class Prepared:
     ) -> "Prepared":
         target, unswept, definitions = parse_target(label), Core.read(core).for_building(overrides), read_all(ext)
         unswept = backend.unswept(unswept) if backend else unswept
-        if options.surroundings != Surroundings() and (isinstance(target, Workload) or unswept.architecture.chip):
+        if options.surroundings != Surroundings():
             given = " ".join(options.surroundings.arguments) or "--stdin or --folder"
-            raise InputError(f"{given}: only an ARM program of your own takes arguments, input or files")
+            if isinstance(target, Workload):
+                raise InputError(f"{given}: only a program of your own takes arguments, input or files")
+            if not unswept.architecture.takes_surroundings:
+                raise InputError(f"{given}: no program on {unswept.name} takes arguments, input or files")
         chosen = unswept.overridden(overrides)
         warnings = resolve.idle_settings(chosen, definitions)
         if backend:

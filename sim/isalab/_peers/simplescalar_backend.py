@@ -24,7 +24,7 @@ class SimpleScalar(Backend):
     host = "simplescalar"
 
     def unswept(self, core: Core) -> Core:
-        return core.with_architecture("armv4") if core.architecture.instruction_set == "arm" else core
+        return core.with_architecture(peers.simplescalar_architecture) if (peers := core.architecture.peers) else core
 
     def extensions(self, extensions: Extensions) -> Extensions:
         if extensions.instructions:

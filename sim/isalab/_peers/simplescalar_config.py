@@ -8,6 +8,7 @@ from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
 from isalab._peers.exported import Exported
 from isalab._peers.imported import Imported
+from isalab._sets import PEERS
 
 # As `sim-outorder -dumpconfig` prints them.
 _DEFAULTS = {
@@ -139,7 +140,10 @@ def _import_predictor(options: _Options, found: Imported) -> None:
 
 def read(path: Path, text: str) -> Imported:
     options, found = _Options(path, text), Imported(path)
-    found.set("the file", {"summary": f"SimpleScalar's sim-outorder, from {path.name}", "architecture": "armv4"})
+    found.set(
+        "the file",
+        {"summary": f"SimpleScalar's sim-outorder, from {path.name}", "architecture": PEERS.simplescalar_architecture},
+    )
     order = "in-order" if options.flag("issue:inorder") else "out-of-order"
     found.leave_out("micro-operations", "isalab's are fewer: it splits off no shift and no address")
     found.set("-issue:inorder", {"pipeline.order": order})
@@ -220,8 +224,8 @@ def export(core: Core, extensions: Extensions) -> Exported:
     out = Exported("SimpleScalar", core, extensions)
     p, window = out.pipeline, core.get("pipeline.window", 16 * core["pipeline.width"])
     sizes = {
-        "decode:width": ("width", p["fetch_width"]),
-        "issue:width": ("width", p["issue_width"]),
+        "decode:width": ("width", p.fetch_width),
+        "issue:width": ("width", p.issue_width),
         "ruu:size": ("window", window),
     }
     sizes["lsq:size"] = ("load_queue", core.get("pipeline.load_queue", max(2, window // 2)))
@@ -258,10 +262,10 @@ def export(core: Core, extensions: Extensions) -> Exported:
     ]:
         out.leave_out(key, "ignores the latency of its units")
     options: dict[str, object] = {name: size for name, (_, size) in sizes.items()}
-    options |= {"commit:width": p["commit_width"], "fetch:ifqsize": max(4, p["fetch_width"])}
+    options |= {"commit:width": p.commit_width, "fetch:ifqsize": max(4, p.fetch_width)}
     options |= {
-        "issue:inorder": str(not p["out_of_order"]).lower(),
-        "fetch:mplat": max(1, p["mispredict_penalty"] - _FRONT_END),
+        "issue:inorder": str(not p.out_of_order).lower(),
+        "fetch:mplat": max(1, p.mispredict_penalty - _FRONT_END),
     }
     options |= {name: out.counts[unit] for name, unit in units.items()} | _export_memory(out) | _export_predictor(out)
     notes = ["# Not carried over:", *(f"# - {note}" for note in out.notes)]

@@ -1,12 +1,14 @@
-"""Renders this package's templates."""
+"""Renders the templates of this package and of the instruction sets."""
 
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from isalab import _sets
+
 _ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    loader=jinja2.FileSystemLoader([Path(__file__).parent, Path(_sets.__file__).parent]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

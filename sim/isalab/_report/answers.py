@@ -12,6 +12,7 @@ from isalab._report.tables import NOTE, Cell, Column, Table, decimals_of, note_t
 from isalab._study.results import BACKEND, NO_EXTENSION, WORKLOAD, Keys
 from isalab._study.views import TableView
 from isalab._workloads.catalogue import parameters
+from isalab._workloads.families import FAMILIES
 
 _EXT: Keys = ("ext",)
 
@@ -30,7 +31,8 @@ def _split(layout: Layout) -> Table:
 def _is_problem(axis: Keys) -> bool:
     """Whether it changes what is computed, as a curve does, and not just how."""
     names = (key.removeprefix(WORKLOAD).lower().replace("-", "_") for key in axis if key.startswith(WORKLOAD))
-    return BACKEND in axis or any(name not in parameters() or not parameters()[name].variant for name in names)
+    variants = {name for family in FAMILIES for name, parameter in parameters(family).items() if parameter.variant}
+    return BACKEND in axis or not variants.issuperset(names)
 
 
 def _best(layout: Layout) -> Table:

@@ -22,10 +22,10 @@ def _origin(core: Core, key: str) -> str:
 
 def _keys(core: Core, extensions: Extensions) -> str:
     """A value that follows from others is shown as the number that it comes to."""
-    pipeline = resolve.for_engine(core, extensions)["pipeline"]
+    pipeline = resolve.for_engine(core, extensions).pipeline
     sizes = ["window", "issue_queue", "load_queue", "store_queue", *(f"{stage}_width" for stage in STAGES)]
-    worked_out = {f"pipeline.{name}": pipeline[name] for name in sizes}
-    worked_out |= {f"units.{unit['name']}.count": unit["count"] for unit in pipeline["units"]}
+    worked_out = {f"pipeline.{name}": getattr(pipeline, name) for name in sizes}
+    worked_out |= {f"units.{unit.name}.count": unit.count for unit in pipeline.units}
     worked_out |= {key: core[key] for key in DEFAULTS}
     rows = []
     for key in sorted({*core.settings, *worked_out}, key=lambda key: (list(KEYS).index(pattern_of(key)), key)):

@@ -3,43 +3,43 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
+from isalab._boundary import StageCycles
 from isalab._report import text
 
-Passage = Mapping[str, int]
 _LABEL = 40
 _MARK_EVERY = 10
 
 
-def _cells(passage: Passage) -> str:
+def _cells(passage: StageCycles) -> str:
     """From its fetch on."""
-    cells = "F".ljust(passage["issue"] - passage["fetch"], ".") + "I".ljust(passage["ready"] - passage["issue"], "=")
-    return cells + "C".rjust(passage["commit"] + 1 - passage["ready"], "-") * (passage["commit"] >= passage["ready"])
+    cells = "F".ljust(passage.issue - passage.fetch, ".") + "I".ljust(passage.ready - passage.issue, "=")
+    return cells + "C".rjust(passage.commit + 1 - passage.ready, "-") * (passage.commit >= passage.ready)
 
 
-def _label(passage: Passage, texts: Mapping[int, str]) -> str:
-    return f"{passage['address'] & ~1:6x}  {texts.get(passage['address'], '?')}" if passage["first"] else ""
+def _label(passage: StageCycles, texts: Mapping[int, str]) -> str:
+    return f"{passage.address & ~1:6x}  {texts.get(passage.address, '?')}" if passage.first else ""
 
 
-def diagram(passages: Sequence[Passage], texts: Mapping[int, str]) -> str:
+def diagram(passages: Sequence[StageCycles], texts: Mapping[int, str]) -> str:
     """Where a line would run past the terminal's edge, a new panel starts at its fetch."""
-    zero, room = passages[0]["fetch"], text.width() - _LABEL
+    zero, room = passages[0].fetch, text.width() - _LABEL
     lines: list[str] = []
     start = zero
     for passage in passages:
         cells = _cells(passage)
-        if not lines or (passage["fetch"] > start and passage["fetch"] - start + len(cells) > room):
-            start = passage["fetch"]
+        if not lines or (passage.fetch > start and passage.fetch - start + len(cells) > room):
+            start = passage.fetch
             marks = (str(start - zero + at).ljust(_MARK_EVERY) for at in range(0, room - _MARK_EVERY + 1, _MARK_EVERY))
             lines += ["", f"{'cycle':>{_LABEL - 1}} {''.join(marks)}".rstrip()]
-        lines.append(f"{_label(passage, texts):{_LABEL}.{_LABEL - 1}}{' ' * (passage['fetch'] - start)}{cells}")
+        lines.append(f"{_label(passage, texts):{_LABEL}.{_LABEL - 1}}{' ' * (passage.fetch - start)}{cells}")
     return "\n".join(lines[1:])
 
 
-def konata(passages: Sequence[Passage], texts: Mapping[int, str]) -> str:
+def konata(passages: Sequence[StageCycles], texts: Mapping[int, str]) -> str:
     """Version 4 of the Kanata format."""
 
-    def commands(number: int, passage: Passage) -> Iterator[tuple[int, str]]:
-        fetch, issue, ready, commit = (passage[stage] for stage in ("fetch", "issue", "ready", "commit"))
+    def commands(number: int, passage: StageCycles) -> Iterator[tuple[int, str]]:
+        fetch, issue, ready, commit = passage.fetch, passage.issue, passage.ready, passage.commit
         yield fetch, f"I\t{number}\t{number}\t0"
         yield fetch, f"L\t{number}\t0\t{_label(passage, texts).strip() or '(continued)'}"
         stages = [(fetch, "F"), *[(fetch + 1, "Wait")] * (issue > fetch + 1), (issue, "X")]

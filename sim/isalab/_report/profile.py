@@ -4,10 +4,10 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from isalab._boundary import Frame
 from isalab._explain.activities import OTHER
 from isalab._explain.profile import Cost, Function, Profile
 from isalab._report import text
-from isalab._run.simulate import Frame
 
 _HEADINGS = {"levels": "level", "activities": "field activity", "curve_activities": "curve activity"}
 

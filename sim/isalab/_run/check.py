@@ -1,15 +1,14 @@
 """`isalab ext check`: tests a definition against its examples, and everything made from it against the engine."""
 
 import itertools
-import json
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from isalab import _engine
+from isalab._base import engine
 from isalab._base.errors import RunError, unknown
 from isalab._build import programs
-from isalab._build.generator import render
+from isalab._build.generator import render, target
 from isalab._build.machine import Machine
 from isalab._codegen.kernels import Operation, bindings_of, operations
 from isalab._cores.core import Core
@@ -30,7 +29,7 @@ Numbers = dict[str, int]
 
 
 def evaluate(form: Form, rows: Sequence[Sequence[int]]) -> list[list[int]]:
-    return _engine.evaluate(json.dumps(form.for_engine()), [list(row) for row in rows], len(form.outputs))
+    return engine.evaluate(form.for_engine(), rows)
 
 
 def _shown(numbers: Mapping[str, int]) -> str:
@@ -142,12 +141,18 @@ class _Guest:
         # Every operand gets a slot of the same size.
         self.slot = -(-max(bits for p in probes for bits in (*p.inputs.values(), *p.outputs.values())) // self.word)
         self.row = 1 + self.slot * max(len(side) for probe in probes for side in (probe.inputs, probe.outputs))
-        chip = core.architecture.chip
-        self.batch = min(_BATCH, max(1, chip.ram // 4 // self.row)) if chip else _BATCH
+        memories = core.architecture.memories
+        self.batch = min(_BATCH, max(1, memories.ram // 4 // self.row)) if memories else _BATCH
         headers, units = programs.headers(machine)
         portable = to_c.prelude() + to_c.function(instruction, "portable")
         body = render(
-            "kernels/check.c.j2", probes=probes, slot=self.slot, row=self.row, batch=self.batch, portable=portable
+            "kernels/check.c.j2",
+            target=target(core.architecture),
+            probes=probes,
+            slot=self.slot,
+            row=self.row,
+            batch=self.batch,
+            portable=portable,
         )
         text = headers["isalab.h"] + headers["kernels.h"].replace("#include <isalab.h>\n", "") + body
         label = f"{instruction.definition.document.path}"
@@ -161,7 +166,7 @@ class _Guest:
         for at, (probe, numbers) in enumerate(calls):
             operands = sum(numbers[name] << bits * position for position, name in enumerate(probe.inputs))
             rows |= (self.probes.index(probe) + 1 | operands << self.word) << row_bits * at
-        results = self.executable.call({"rows": rows}, self.word, [self.core], Options())[1].get("rows", 0)
+        results = int(self.executable.call({"rows": rows}, self.word, [self.core], Options())[1].get("rows", 0))
         state: Numbers = {}
         for at, (probe, given) in enumerate(calls):
             numbers = {name: state.get(name, 0) if name in probe.hidden else given[name] for name in probe.inputs}

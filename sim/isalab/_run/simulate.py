@@ -1,12 +1,15 @@
 """Runs one program in the engine on any number of cores, and checks its answer."""
 
-import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from isalab import _engine
+from msgspec.json import decode, encode
+from msgspec.structs import asdict
+
+from isalab import _boundary, _engine
+from isalab._base import engine
 from isalab._base.errors import (
     InputError,
     IsalabError,
@@ -18,9 +21,11 @@ from isalab._base.errors import (
     UnsuitableError,
     unknown,
 )
+from isalab._boundary import Context, Finding, Frame, Input, Job, MemoCounts, Outcome, StageCycles, Symbol, Timing
 from isalab._cores import resolve
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
+from isalab._workloads.problem import Arrays
 
 DEFAULT_MAX_INSTRUCTIONS = 4_000_000_000
 MEMO_BYTES = 128 << 20
@@ -32,7 +37,7 @@ _ERRORS: dict[type[Exception], type[IsalabError]] = {
     _engine.GuestFault: RunError,
     _engine.LimitReached: LimitReachedError,
     _engine.Lacking: LackingError,
-    _engine.OtherChip: UnsuitableError,
+    _engine.OtherCore: UnsuitableError,
     _engine.TooLarge: TooLargeError,
     _engine.StackInData: StackOverflowError,
 }
@@ -86,10 +91,10 @@ class Measurement:
     micro_operations: dict[str, int]
     events: dict[str, int]
     footprint: dict[str, int] | None
-    """On a chip: the bytes of `flash`, of `data`, and of `stack` at its deepest."""
+    """On a microcontroller: the bytes of `flash`, of `data`, and of `stack` at its deepest."""
     warnings: list[str]
-    memo: dict[str, int] = field(compare=False)
-    passages: list[dict[str, int]] = field(compare=False)
+    memo: MemoCounts = field(compare=False)
+    stage_cycles: list[StageCycles] = field(compare=False)
     """The cycles in which each micro-operation of `Options.log` passed each stage."""
 
     @property
@@ -101,18 +106,20 @@ class Measurement:
 class Profiled(Measurement):
     """What `Options.profile` gives."""
 
-    contexts: list[dict[str, Any]]
-    """Each function, once for each chain of calls to it: its `caller` (context and address) and its `calls`."""
+    contexts: list[Context]
     sites: list[tuple[int, int, int, dict[str, int]]]
     """Context, address, executions and cycles by cause."""
+    classes: dict[int, list[str]]
+    """The timing classes of the micro-operations at each of those addresses."""
     stack: int
 
 
-@dataclass(frozen=True)
-class Frame:
-    function: str
-    file: str | None
-    line: int | None
+class _Call(NamedTuple):
+    """What a job measures, and what it puts into memory and reads back."""
+
+    measured: int | None = None
+    inputs: Sequence[Input] = ()
+    outputs: Sequence[tuple[int, int]] = ()
 
 
 class Executable:
@@ -122,17 +129,10 @@ class Executable:
         self.label, self.elf = label, elf
         with self._named_errors():
             self._program = _engine.Program(elf)
-        described = json.loads(self._program.describe())
-        if described["machine"] != (wanted := extensions.architecture.elf_machine):
-            raise UnsuitableError(f"{label}: the program is for {described['machine']}, and the core for {wanted}")
-        if extensions.architecture.instruction_set == "thumb" and described["entry"] % 2 == 0:
-            hint = "if it is Thumb code, its linker script must name the first function with ENTRY"
-            raise UnsuitableError(f"{label}: the program starts in ARM state, and the core has only Thumb; {hint}")
-        self.symbols: list[dict[str, Any]] = described["symbols"]
-        self.extensions = extensions.as_built(described["note"], label)
-        if chip := extensions.architecture.chip:
-            with self._named_errors():
-                self._program.check_fit(extensions.architecture.name, json.dumps(asdict(chip)))
+            self._program.check(encode(Extensions.of([], extensions.architecture).for_engine()))
+        described = decode(self._program.describe(), type=_boundary.Program)
+        self.symbols = described.symbols
+        self.extensions = extensions.as_built(described.note, label)
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
@@ -142,20 +142,18 @@ class Executable:
             raise _ERRORS[type(error)](f"{self.label}: {error}") from None
 
     def _function(self, name: str) -> int:
-        functions = [symbol for symbol in self.symbols if symbol["code"]]
-        addresses = {symbol["address"] for symbol in functions if symbol["name"] == name}
+        functions = [symbol for symbol in self.symbols if symbol.code]
+        addresses = {symbol.address for symbol in functions if symbol.name == name}
         if not addresses:
-            cause = unknown("function", name, dict.fromkeys(symbol["name"] for symbol in functions))
+            cause = unknown("function", name, dict.fromkeys(symbol.name for symbol in functions))
             hint = "(one that was inlined has no symbol)" if functions else "(the file was stripped of its symbols)"
             raise InputError(f"{self.label}: {cause} {hint}")
         if len(addresses) > 1:
             raise InputError(f"{self.label}: {len(addresses)} functions are named '{name}'")
-        return int(addresses.pop())
+        return addresses.pop()
 
-    def arrays(self, prefix: str) -> dict[str, dict[str, Any]]:
-        return {
-            s["name"].removeprefix(prefix): s for s in self.symbols if s["name"].startswith(prefix) and not s["code"]
-        }
+    def arrays(self, prefix: str) -> dict[str, Symbol]:
+        return {s.name.removeprefix(prefix): s for s in self.symbols if s.name.startswith(prefix) and not s.code}
 
     def _in_memory_order(self, data: bytes, word: int) -> bytes:
         """Words stand lowest first, but each has the core's byte order. This is its own inverse."""
@@ -166,18 +164,18 @@ class Executable:
 
     def disassembly(self) -> list[tuple[int, str, str]]:
         """The address, the encoding and the text of each instruction."""
-        return self._program.disassemble(self.extensions.architecture.name, json.dumps(self.extensions.for_engine()))
+        return self._program.disassemble(encode(self.extensions.for_engine()))
 
     def frames(self, addresses: Collection[int]) -> dict[int, tuple[Frame, ...]]:
         """The function at each address, then those inlined there, outermost first."""
-        found = json.loads(self._program.frames(list(addresses)))
-        return {at: tuple(Frame(**frame) for frame in frames) for at, frames in zip(addresses, found, strict=True)}
+        found = decode(self._program.frames(list(addresses)), type=list[tuple[Frame, ...]])
+        return dict(zip(addresses, found, strict=True))
 
     def segments(self) -> list[tuple[int, bytes]]:
         return self._program.segments()
 
     def listing(self) -> str:
-        names = {symbol["address"]: symbol["name"] for symbol in self.symbols if symbol["code"]}
+        names = {symbol.address: symbol.name for symbol in self.symbols if symbol.code}
         lines = self.disassembly()
         return "".join(
             (f"\n{names[address]}:\n" if address in names else "") + f"{address & ~1:8x}  {word:8}  {text}\n"
@@ -186,123 +184,122 @@ class Executable:
 
     def run(self, cores: Sequence[Core], options: Options, function: str | None = None) -> list[Measurement]:
         """Measures all calls of a function, or else the whole program."""
-        job: dict[str, Any] = {"inputs": [], "outputs": [], "measured": self._function(function) if function else None}
-        measurements = self._simulate(cores, options, job)[0]
+        measurements = self._simulate(cores, options, _Call(self._function(function) if function else None))[0]
         if function and not measurements[0].instructions:
             raise RunError(f"{self.label}: {function} was never called, or only where it was inlined")
         return measurements
 
     def run_and_read(self, start: int, length: int, core: Core) -> tuple[Measurement, bytes]:
         """The whole program, and what a part of memory holds at its end."""
-        job = {"inputs": [], "outputs": [(start, length)], "measured": None}
-        (measurement,), (data,) = self._simulate([core], Options(), job)
+        (measurement,), (data,) = self._simulate([core], Options(), _Call(outputs=[(start, length)]))
         return measurement, bytes(data)
 
     def call(
-        self, inputs: Mapping[str, int], word: int, cores: Sequence[Core], options: Options
-    ) -> tuple[list[Measurement], dict[str, int]]:
-        """Measures its function `operation`. Numbers go into its `in_NAME` arrays and come from its `out_NAME` ones."""
-        outputs = self.arrays("out_")
-        wanted = [(symbol["address"], symbol["size"]) for symbol in outputs.values()]
-        job = {"inputs": self.placed(inputs, word), "outputs": wanted, "measured": self._function("operation")}
-        measurements, data = self._simulate(cores, options, job)
-        return measurements, self.numbers(data, word)
+        self, inputs: Arrays, word: int, cores: Sequence[Core], options: Options, as_bytes: Collection[str] = ()
+    ) -> tuple[list[Measurement], Arrays]:
+        """Measures its function `operation`, which reads its `in_NAME` arrays and writes its `out_NAME` ones."""
+        wanted = [(symbol.address, symbol.size) for symbol in self.arrays("out_").values()]
+        call = _Call(self._function("operation"), self.placed(inputs, word), wanted)
+        measurements, data = self._simulate(cores, options, call)
+        return measurements, self.outputs(data, word, as_bytes)
 
-    def numbers(self, arrays: Sequence[Sequence[int]], word: int) -> dict[str, int]:
+    def outputs(self, arrays: Sequence[Sequence[int]], word: int, as_bytes: Collection[str]) -> Arrays:
         """From the bytes of each `out_NAME`."""
-        numbers = (int.from_bytes(self._in_memory_order(bytes(array), word), "little") for array in arrays)
-        return dict(zip(self.arrays("out_"), numbers, strict=True))
+        return {
+            name: data if name in as_bytes else int.from_bytes(self._in_memory_order(data, word), "little")
+            for name, data in zip(self.arrays("out_"), map(bytes, arrays), strict=True)
+        }
 
     def place_of(self, function: str, core: Core, options: Options) -> range:
         """The instructions of the whole run that its one call takes."""
-        job = {"inputs": [], "outputs": [], "measured": self._function(function)}
-        job = self._job([resolve.for_engine(core, self.extensions)], options, job)
-        with self._named_errors():
-            outcome = json.loads(self._program.simulate(json.dumps(job), options.stop))
-        return range(outcome["instructions_before"], outcome["instructions_before"] + outcome["instructions"])
+        call = _Call(self._function(function))
+        outcome = self._outcome(self.job([resolve.for_engine(core, self.extensions)], options, call), options)
+        return range(outcome.instructions_before, outcome.instructions_before + outcome.instructions)
 
-    def compare(
-        self, inputs: Sequence[Mapping[str, int]], word: int, core: Core, options: Options
-    ) -> list[dict[str, Any]]:
+    def compare(self, inputs: Sequence[Arrays], word: int, core: Core, options: Options) -> list[Finding]:
         """Where this core could tell a call of `operation` on the first inputs from one on the second."""
         first, second = (self.placed(numbers, word) for numbers in inputs)
-        job = {"inputs": first, "outputs": [], "measured": self._function("operation")}
-        job = self._job([resolve.for_engine(core, self.extensions)], options, job)
+        job = self.job([resolve.for_engine(core, self.extensions)], options, _Call(self._function("operation"), first))
         with self._named_errors():
-            return list(json.loads(self._program.compare(json.dumps(job), json.dumps(second), options.stop)))
+            return decode(self._program.compare(encode(job), encode(second), options.stop), type=list[Finding])
 
-    def placed(self, inputs: Mapping[str, int], word: int) -> list[tuple[int, list[int]]]:
-        return [
-            (symbol["address"], list(self._in_memory_order(inputs[name].to_bytes(symbol["size"], "little"), word)))
-            for name, symbol in self.arrays("in_").items()
-            if name in inputs
-        ]
+    def placed(self, inputs: Arrays, word: int) -> list[Input]:
+        def data(given: int | bytes, size: int) -> bytes:
+            return given if isinstance(given, bytes) else self._in_memory_order(given.to_bytes(size, "little"), word)
 
-    def _job(self, cores: Sequence[dict[str, Any]], options: Options, job: dict[str, Any]) -> dict[str, Any]:
-        chip, log = self.extensions.architecture.chip, options.log
-        return job | {
-            "architecture": self.extensions.architecture.name,
-            "chip": chip and asdict(chip),
-            "custom": self.extensions.for_engine(),
-            "micro_ops": cores[0]["micro_ops"],
-            "cores": [{part: core[part] for part in ("pipeline", "hierarchy")} for core in cores],
-            "regions": [self._function(name) for name in dict.fromkeys(options.regions)],
-            "max_instructions": options.max_instructions,
-            "memo_bytes": options.memo_bytes,
-            "log": log and asdict(log) | {"function": self._function(log.function) if log.function else None},
-            "profile": options.profile,
-            "surroundings": asdict(options.surroundings) | {"stdin": list(options.surroundings.stdin)},
-        }
+        arrays = ((inputs[name], array) for name, array in self.arrays("in_").items() if name in inputs)
+        return [Input(address=array.address, data=list(data(given, array.size))) for given, array in arrays]
+
+    def job(self, cores: Sequence[resolve.Resolved], options: Options, call: _Call = _Call()) -> Job:  # noqa: B008
+        log, given = None, options.surroundings
+        if stretch := options.log:
+            start = self._function(stretch.function) if stretch.function else None
+            log = _boundary.LogRange(function=start, skip=stretch.skip, count=stretch.count)
+        return Job(
+            platform=self.extensions.for_engine(),
+            cores=[_boundary.Core(pipeline=core.pipeline, hierarchy=core.hierarchy) for core in cores],
+            micro_ops=cores[0].micro_ops,
+            surroundings=_boundary.Surroundings(
+                arguments=list(given.arguments), stdin=list(given.stdin), folder=given.folder
+            ),
+            inputs=list(call.inputs),
+            outputs=list(call.outputs),
+            measured=call.measured,
+            regions=[self._function(name) for name in dict.fromkeys(options.regions)],
+            max_instructions=options.max_instructions,
+            memo_bytes=options.memo_bytes,
+            log=log,
+            profile=options.profile,
+        )
+
+    def _outcome(self, job: Job, options: Options) -> Outcome:
+        with self._named_errors():
+            return decode(self._program.simulate(encode(job), options.stop), type=Outcome)
 
     def _simulate(
-        self, cores: Sequence[Core], options: Options, job: dict[str, Any]
-    ) -> tuple[list[Measurement], list[Any]]:
+        self, cores: Sequence[Core], options: Options, call: _Call
+    ) -> tuple[list[Measurement], list[list[int]]]:
         """Cores share a run if they have the same micro-operations, as far as there is room for their caches."""
-        runs: dict[tuple[str, int], dict[int, dict[str, Any]]] = {}
-        shares, lines = dict[str, int](), 0
+        runs: dict[tuple[str, int], dict[int, resolve.Resolved]] = {}
+        shares, lines = dict[_boundary.HierarchyConfig, int](), 0
         for index, core in enumerate(cores):
             resolved = resolve.for_engine(core, self.extensions)
-            if (hierarchy := repr(resolved["hierarchy"])) not in shares:
-                lines += resolve.cache_lines(resolved)
-                shares[hierarchy] = lines // MAX_LINES_IN_A_RUN
-            runs.setdefault((resolved["micro_ops"], shares[hierarchy]), {})[index] = resolved
+            if resolved.hierarchy not in shares:
+                lines += resolved.cache_lines
+                shares[resolved.hierarchy] = lines // MAX_LINES_IN_A_RUN
+            runs.setdefault((resolved.micro_ops, shares[resolved.hierarchy]), {})[index] = resolved
         found: dict[int, Measurement] = {}
         for run in runs.values():
-            measurements, outputs = self._run(self._job(list(run.values()), options, job), options)
-            found.update(zip(run, measurements, strict=True))
-        return [found[index] for index in range(len(cores))], outputs
+            outcome = self._outcome(self.job(list(run.values()), options, call), options)
+            found.update(zip(run, (self._measured(outcome, t, options) for t in outcome.timings), strict=True))
+        return [found[index] for index in range(len(cores))], outcome.outputs
 
-    def _run(self, job: dict[str, Any], options: Options) -> tuple[list[Measurement], list[Any]]:
-        instructions, regions = self.extensions.instructions, list(dict.fromkeys(options.regions))
-        with self._named_errors():
-            outcome = json.loads(self._program.simulate(json.dumps(job), options.stop))
-        classes = _engine.classes(self.extensions.architecture.name) + [f"ext_{i.name}" for i in instructions]
-        shared = {
-            key: outcome[key] for key in ("instructions", "exit_code", "stdout", "stderr", "footprint", "warnings")
-        }
-        # Without symbols, all that shows of a call of our `abort` is its exit code.
-        shared["aborted"] = outcome["aborted"] or (not self.symbols and outcome["exit_code"] == _ABORTS_EXIT_CODE)
-        shared["custom_instructions"] = {i.name: n for i, n in zip(instructions, outcome["custom_counts"], strict=True)}
-        shared["micro_operations"] = {name: n for name, n in zip(classes, outcome["class_counts"], strict=True) if n}
-
-        def measurement(timing: dict[str, Any]) -> Measurement:
-            rows = zip(regions, outcome["regions"], timing["region_cycles"], strict=True)
-            measured = Measurement(
-                cycles=timing["cycles"],
-                cycles_by_cause=dict(timing["cycles_by_cause"]),
-                regions={
-                    name: {"calls": c["calls"], "cycles": n, "instructions": c["instructions"]} for name, c, n in rows
-                },
-                events=timing["events"],
-                memo=timing["memo"],
-                passages=timing["passages"],
-                **shared,
-            )
-            if not (profile := outcome["profile"]):
-                return measured
-            causes = list(measured.cycles_by_cause)
-            accounts = ({causes[cause]: cycles for cause, cycles in account} for account in timing["accounts"])
-            sites: list[Any] = [(*site, account) for site, account in zip(profile["sites"], accounts, strict=True)]
-            return Profiled(**vars(measured), contexts=profile["contexts"], sites=sites, stack=profile["stack"])
-
-        return [measurement(timing) for timing in outcome["timings"]], outcome["outputs"]
+    def _measured(self, outcome: Outcome, timing: Timing, options: Options) -> Measurement:
+        custom = [instruction.name for instruction in self.extensions.instructions]
+        classes = [*engine.facts(self.extensions.architecture.name).classes, *(f"ext_{name}" for name in custom)]
+        regions = zip(dict.fromkeys(options.regions), outcome.regions, timing.region_cycles, strict=True)
+        measured = Measurement(
+            cycles=timing.cycles,
+            instructions=outcome.instructions,
+            exit_code=outcome.exit_code,
+            # Without symbols, all that shows of a call of our `abort` is its exit code.
+            aborted=outcome.aborted or (not self.symbols and outcome.exit_code == _ABORTS_EXIT_CODE),
+            stdout=outcome.stdout,
+            stderr=outcome.stderr,
+            cycles_by_cause=dict(timing.cycles_by_cause),
+            regions={name: {"calls": c.calls, "cycles": n, "instructions": c.instructions} for name, c, n in regions},
+            custom_instructions=dict(zip(custom, outcome.custom_counts, strict=True)),
+            micro_operations={name: n for name, n in zip(classes, outcome.class_counts, strict=True) if n},
+            events=asdict(timing.events),
+            footprint=asdict(outcome.footprint) if outcome.footprint else None,
+            warnings=outcome.warnings,
+            memo=timing.memo,
+            stage_cycles=timing.stage_cycles,
+        )
+        if not (profile := outcome.profile):
+            return measured
+        causes = list(measured.cycles_by_cause)
+        accounts = ({causes[cause]: cycles for cause, cycles in account} for account in timing.accounts)
+        sites = [(*site, account) for site, account in zip(profile.sites, accounts, strict=True)]
+        named = {address: [classes[number] for number in numbers] for address, numbers in profile.classes}
+        return Profiled(**vars(measured), contexts=profile.contexts, sites=sites, classes=named, stack=profile.stack)

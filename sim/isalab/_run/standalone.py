@@ -11,6 +11,8 @@ from isalab._ext.encoding import Extensions
 from isalab._run import verified
 from isalab._run.simulate import Executable
 from isalab._run.target import Program, Target
+from isalab._sets import PEERS
+from isalab._workloads.problem import Arrays
 
 Host: TypeAlias = Literal["any", "gem5", "simplescalar"]
 MEASURED = "standalone_measured"
@@ -26,16 +28,17 @@ def build(
         return own.elf
     machine, units, flags = Machine.of(unswept, extensions or own.extensions), {}, []
     if host == "simplescalar":
-        units["simplescalar.S"] = (toolchain.RUNTIME / "simplescalar.S").read_text()
+        units["simplescalar.S"] = (toolchain.RUNTIME / PEERS.simplescalar_start).read_text()
         flags.append(f"-Ttext={_SIMPLESCALAR_TEXT:#x}")
     if not (instance := program.instance):
         assert program.project
         return programs.project(program.project, machine, more=units, flags=flags)[0]
     inputs = instance.case(program.values).inputs
-    names = {symbol["address"]: name for name, symbol in own.arrays("in_").items() if name != "warm_up"}
+    names = {symbol.address: name for name, symbol in own.arrays("in_").items() if name != "warm_up"}
     context = {
-        "inputs": {names[at]: data for at, data in own.placed(inputs, instance.word) if at in names},
-        "outputs": {name: symbol["size"] for name, symbol in own.arrays("out_").items()},
+        "target": generator.target(instance.architecture),
+        "inputs": {names[i.address]: i.data for i in own.placed(inputs, instance.word) if i.address in names},
+        "outputs": {name: symbol.size for name, symbol in own.arrays("out_").items()},
     }
     harness = generator.render(
         "runtime/standalone.c.j2", host=host, warm_up=inputs["warm_up"], repeat=repeat, **context
@@ -44,13 +47,14 @@ def build(
     return programs.link(units, machine, own.label, flags=[*flags, "--wrap=main"])
 
 
-def outputs(program: Program, stdout: str, exit_code: int) -> dict[str, int] | None:
+def outputs(program: Program, stdout: str, exit_code: int) -> Arrays | None:
     """A workload's answer, checked, from what its standalone program printed."""
     own: Executable = program.executable
     if not (instance := program.instance):
         return program.checked(stdout, exit_code)
+    case = instance.case(program.values)
     try:
-        arrays = own.numbers([bytes.fromhex(line) for line in stdout.split()], instance.word)
+        arrays = own.outputs([bytes.fromhex(line) for line in stdout.split()], instance.word, case.byte_outputs)
     except ValueError:
         raise RunError(f"{own.label}: printed {stdout!r:.80} in place of its answer") from None
-    return verified.checked(own.label, instance.case(program.values), arrays)
+    return verified.checked(own.label, case, arrays)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isalab._base.errors import InputError, UnsuitableError
 from isalab._base.files import read_bytes
-from isalab._base.library import is_file, is_path, located
+from isalab._base.library import is_file, located
 from isalab._cores.core import Core
 from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
 from isalab._run.simulate import Executable, Measurement, Options
-from isalab._workloads.catalogue import Value, Workload, entries, parameters, spelt, with_assignments
+from isalab._workloads.catalogue import Value, Workload, entries, spelt, with_assignments
+from isalab._workloads.problem import Arrays, shown
 from isalab._workloads.project import SOURCE_SUFFIXES, Project
 
 if TYPE_CHECKING:
@@ -38,10 +39,8 @@ def parse_target(text: str, base: Path = Path()) -> Target:
     return Project.of_source(path) if path.suffix.lower() in SOURCE_SUFFIXES else path
 
 
-def curve_files(target: Target) -> dict[str, Path]:
-    """By the parameter that names each."""
-    pinned = target.pinned if isinstance(target, Workload) else {}
-    return {name: Path(str(pinned[name])) for name in ("curve", "field") if is_path(str(pinned.get(name, "")))}
+def parameter_files(target: Target) -> dict[str, Path]:
+    return target.files if isinstance(target, Workload) else {}
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Result:
     program: "Program"
     core: Core
     measurement: Measurement
-    outputs: dict[str, int] | None
+    outputs: Arrays | None
     """A workload's, which have been checked."""
 
     @property
@@ -76,8 +75,8 @@ class Result:
             "ipc": measurement.ipc,
             "milliseconds": self.milliseconds,
             "verified": None if self.outputs is None else True,
-            **{name: value for name, value in vars(measurement).items() if name not in ("memo", "passages")},
-            "outputs": {name: hex(value) for name, value in (self.outputs or {}).items()},
+            **{name: value for name, value in vars(measurement).items() if name not in ("memo", "stage_cycles")},
+            "outputs": {name: shown(value) for name, value in (self.outputs or {}).items()},
             "variant": program.variant,
             "chosen_by_trial": program.chosen_by_trial,
             "kernels": program.kernels,
@@ -108,7 +107,7 @@ class Program:
         """As a target would pin it."""
         return ",".join(f"{name}={spelt(value)}" for name, value in self.variant.items())
 
-    def checked(self, stdout: str, exit_code: int) -> dict[str, int] | None:
+    def checked(self, stdout: str, exit_code: int) -> Arrays | None:
         """For a user's program: no outputs, or None if nothing is expected of it."""
         return {} if self.project and self.project.verifies(self.executable.label, stdout, exit_code) else None
 
@@ -150,13 +149,13 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
         )
     try:
         instance, values, tried = trial.choose(Instance.of(target, core.architecture), machine, core, options)
-        elf, read = programs.workload(instance, machine, values)
+        elf, used = programs.workload(instance, machine, values), programs.plan(instance, machine, values).used
     except UnsuitableError as reason:
         raise type(reason)(f"{label}: {reason}") from None
-    algorithms = [name for name in target.entry.parameters if parameters()[name].variant]
-    variant = {name: read[name] for name in algorithms if name in read}
+    algorithms = [name for name in target.entry.parameters if target.entry.parameter(name).variant]
+    variant = {name: used[name] for name in algorithms if name in used}
     variant |= {"word": instance.word} if "word" in tried else {}
-    idle = [name for name in algorithms if name in target.pinned and name not in read]
+    idle = [name for name in algorithms if name in target.pinned and name not in used]
     warnings += [f"{name}={spelt(target.pinned[name])} has no effect with these algorithms" for name in idle]
     chosen = [name for name in variant if name in tried]
     return Program(Executable(label, elf, extensions), instance, values, variant, chosen, kernels, warnings)

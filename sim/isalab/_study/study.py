@@ -18,7 +18,7 @@ from isalab._cores.core import DEFAULT_CORE, Core, Setting, parse_setting
 from isalab._cores.keys import KEYS, pattern_of
 from isalab._ext.definition import Definition, Names
 from isalab._peers import backends
-from isalab._run.target import Target, curve_files, parse_target
+from isalab._run.target import Target, parameter_files, parse_target
 from isalab._study import views
 from isalab._study.choices import Choice, matching, spelt_as_in, told_apart
 from isalab._study.results import BACKEND, NO_EXTENSION, SEED, WORKLOAD, Keys, Selection, figure_names, step_of
@@ -266,7 +266,7 @@ class Study:
             raise InputError(unknown("parameter of this study's workloads", name, known))
         if not isinstance(value, str | int):
             raise InputError(f"must be a word or a whole number, not {value!r:.60}")
-        path = curve_files(takers[0].pinning(name, value, self.folder)).get(takers[0].own_name(name) or "")
+        path = parameter_files(takers[0].pinning(name, value, self.folder)).get(takers[0].own_name(name) or "")
         return Choice.of_curve_file(str(value), path) if path else Choice(spelt(value), value)
 
     def _axis(self, written: str, values: object) -> Axis:

@@ -14,7 +14,7 @@ from isalab._cores.keys import TOOLCHAIN
 from isalab._engine import Stop
 from isalab._ext.encoding import Extensions
 from isalab._peers import backends
-from isalab._run.target import curve_files
+from isalab._run.target import parameter_files
 from isalab._study import controls, tasks
 from isalab._study.results import SEED, WORKLOAD
 from isalab._study.store import Store
@@ -78,7 +78,7 @@ class Sweep:
         """Each has no row, and is there for the answers of these points."""
         self._unbuilt = deque(self._look_up(self._groups(self.points + self._add_controls())))
 
-    def _recipe(self, point: Point) -> Recipe:
+    def recipe(self, point: Point) -> Recipe:
         target = self.study.targets[point.workload]
         for key in filter(is_parameter, point.choices):
             name = key.removeprefix(WORKLOAD)
@@ -89,7 +89,7 @@ class Sweep:
         core, definitions = point.choices["core"].value, point.choices["ext"].value
         core = core.for_building({**self.study.settings, **point.settings})
         core = peer.unswept(core) if (peer := backends.named(point.backend)) else core
-        paths = curve_files(target)
+        paths = parameter_files(target)
         self.curves |= {path: read_bytes(path, MAX_FILE_BYTES) for path in paths.values() if path not in self.curves}
         files = {name: self.curves[path] for name, path in paths.items()}
         return Recipe(point.workload, target, core, definitions, self._method, files, point.backend)
@@ -113,7 +113,7 @@ class Sweep:
         groups = []
         for points in members.values():
             try:
-                groups.append(_Group(self._recipe(points[0]), points))
+                groups.append(_Group(self.recipe(points[0]), points))
                 self._extensions_of(points[0])
             except IsalabError as error:
                 self.outcomes |= dict.fromkeys(points, Failure.of(error))

@@ -27,6 +27,7 @@ from isalab._run.simulate import Executable, Options
 from isalab._run.target import ABORTED, Program, Result, Target, prepare
 from isalab._workloads.catalogue import Value, Workload
 from isalab._workloads.instance import Instance
+from isalab._workloads.problem import shown
 from isalab._workloads.project import Project
 
 
@@ -159,7 +160,9 @@ class Recipe:
         except BaseException as error:
             return Failure.of(error)
         elf, extensions = program.executable.elf, program.executable.extensions
-        numbers = case and [sorted((name, hex(n)) for name, n in side.items()) for side in (case.inputs, case.expected)]
+        numbers = case and [
+            sorted((name, shown(n)) for name, n in side.items()) for side in (case.inputs, case.expected)
+        ]
         asked = program.project and (program.project.file.function, program.project.expected)
         identity = cache.digest(elf, numbers, asked, extensions.architecture, extensions.for_engine())
         sha256 = hashlib.sha256(elf).hexdigest()
@@ -188,7 +191,7 @@ def timing_of(core: Core, extensions: Extensions, backend: str) -> tuple[str, st
     if peer := backends.named(backend):
         return backend, peer.key(core, extensions)
     resolved = resolve.for_engine(core, extensions)
-    return cache.digest(resolved["hierarchy"]), cache.digest(resolved)
+    return cache.digest(resolved.hierarchy), cache.digest(resolved)
 
 
 def result_key(identity: str, timing: str, method: Method) -> str:
@@ -217,7 +220,7 @@ class Run:
 
     def _measure(self, stop: Stop) -> list[Measured | Failure]:
         recipe, program = self.built.recipe, self.built.program()
-        functions = {symbol["name"] for symbol in program.executable.symbols if symbol["code"]}
+        functions = {symbol.name for symbol in program.executable.symbols if symbol.code}
         options = recipe.method.options(stop, [name for name in recipe.method.regions if name in functions])
         cores = [recipe.core.overridden(variation) for variation in self.variations]
         if peer := backends.named(recipe.backend):

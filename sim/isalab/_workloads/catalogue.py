@@ -1,4 +1,4 @@
-"""The workloads and their parameters, as `workloads/*.toml` lists them, and how a target names one."""
+"""The workloads and their parameters, as their families' files list them, and how a target names one."""
 
 import functools
 import tomllib
@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from isalab._base.errors import InputError, match_name, nearest, unknown
-from isalab._base.library import WORKLOADS, is_path, located
+from isalab._base.library import is_path, located
 from isalab._maths import integers
+from isalab._workloads.families import FAMILIES
+from isalab._workloads.family import Family
 
 Value: TypeAlias = str | int | bool
-KINDS = {"binary": "a binary field", "prime": "a prime field", "integer": "integers"}
 INPUT = "input."
 
 
@@ -69,12 +70,13 @@ class Parameter:
 class Stage:
     tries: list[str]
     probe: str | None = None
-    heeds: list[str] = field(default_factory=list)
+    honours: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
+    family: Family
     summary: str
     model: str
     template: str
@@ -83,37 +85,52 @@ class Entry:
     defaults: dict[str, Value] = field(default_factory=dict)
     fixed: dict[str, Value] = field(default_factory=dict)
     secret: list[str] = field(default_factory=list)
+    is_long: bool = False
 
     def own_name(self, parameter: str) -> str | None:
         """What this workload calls a parameter, if it takes it."""
         name = parameter.strip().lower().replace("-", "_")
-        name = "field" if name == "curve" and "field" in self.parameters else name
+        name = name if name in self.parameters else self.family.aliases.get(name, name)
         return name if name in self.parameters or name.startswith(INPUT) else None
+
+    def parameter(self, name: str) -> Parameter:
+        """Any of its family's, since a workload may fix or ignore some."""
+        return parameters(self.family)[name]
 
     def is_tried(self, parameter: str) -> bool:
         return any(parameter in stage.tries for stage in self.trial)
 
 
 @functools.cache
-def parameters() -> dict[str, Parameter]:
-    entries = tomllib.loads((WORKLOADS / "parameters.toml").read_text())
+def _parameters_in(folder: Path) -> dict[str, Parameter]:
+    entries = tomllib.loads((folder / "parameters.toml").read_text())
     return {name: Parameter(name, **entry) for name, entry in entries.items()}
 
 
-@functools.cache
-def entries() -> dict[str, Entry]:
-    manifest = tomllib.loads((WORKLOADS / "workloads.toml").read_text())
+def common_parameters() -> dict[str, Parameter]:
+    return _parameters_in(Path(__file__).parent)
+
+
+def parameters(family: Family) -> dict[str, Parameter]:
+    return _parameters_in(family.folder) | common_parameters()
+
+
+def _entries_of(family: Family) -> Iterator[Entry]:
+    manifest = tomllib.loads((family.folder / "workloads.toml").read_text())
 
     def expanded(names: list[str]) -> Iterator[str]:
         for name in names:
             yield from expanded(manifest["groups"][name[1:]]) if name.startswith("@") else [name]
 
-    def entry(name: str, fields: dict[str, Any]) -> Entry:
-        fields["parameters"] = list(expanded([*fields["parameters"], "@common"]))
+    for name, fields in manifest["workloads"].items():
+        fields["parameters"] = [*expanded(fields["parameters"]), *common_parameters()]
         fields["trial"] = [Stage(**manifest["stages"][stage]) for stage in fields["trial"]]
-        return Entry(name, **fields)
+        yield Entry(name, family, **fields)
 
-    return {name: entry(name, fields) for name, fields in manifest["workloads"].items()}
+
+@functools.cache
+def entries() -> dict[str, Entry]:
+    return {entry.name: entry for family in FAMILIES for entry in _entries_of(family)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +154,12 @@ class Workload:
     def parameters(self) -> list[str]:
         return self.entry.parameters
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """By the parameter that names each."""
+        given = ((name, str(self.pinned.get(name, ""))) for name in self.entry.family.file_parameters)
+        return {name: Path(value) for name, value in given if is_path(value)}
+
     def own_name(self, parameter: str) -> str | None:
         return self.entry.own_name(parameter)
 
@@ -149,21 +172,17 @@ class Workload:
                 return replace(self, inputs={**self.inputs, name.removeprefix(INPUT): integers.parse(spelt(value))})
             except ValueError as error:
                 raise InputError(str(error)) from None
-        parsed = parameters()[name].parse(value)
-        if isinstance(parsed, str) and name in ("curve", "field") and is_path(parsed):
-            parsed = str(located(parsed, base))
-        if name in ("curve", "field", "polynomial"):
-            from isalab._workloads import domains
-
-            {"curve": domains.curve, "field": domains.field, "polynomial": domains.written_polynomial}[name](
-                str(parsed)
-            )
+        parsed = self.entry.parameter(name).parse(value)
+        if name in self.entry.family.file_parameters and is_path(str(parsed)):
+            parsed = str(located(str(parsed), base))
+        if self.entry.parameter(name).forms:
+            self.entry.family.check(name, str(parsed))
         return replace(self, pinned={**self.pinned, name: parsed})
 
     def value(self, name: str, kind: str = "") -> Any:
         """As it stands before any trial."""
         own = {**self.entry.defaults, **self.entry.fixed, **self.pinned}
-        return own[name] if name in own else parameters()[name].default_for(kind)
+        return own[name] if name in own else self.entry.parameter(name).default_for(kind)
 
 
 class Parametrised(Protocol):

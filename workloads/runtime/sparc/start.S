@@ -18,7 +18,7 @@ function exit
     mov 1, %g1
     ta 0x6d
 
-/* As on ARM, an error comes back as its negated number. */
+/* An error comes back as its negated number. */
 function write
     mov 4, %g1
     ta 0x6d

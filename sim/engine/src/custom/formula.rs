@@ -1,14 +1,16 @@
 //! Evaluates an instruction's semantics, lowered to a list of operations on integers of known size.
 
 use num_bigint::BigInt;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ports::Ports;
 use super::value::Value;
-use super::{RegisterFile, State};
+use super::{Operands, State};
 use crate::error::Error;
+use crate::registers::{Register, RegisterFile, Registers};
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
     Add,
@@ -29,7 +31,7 @@ pub enum Operation {
 }
 
 /// Values are numbered: the inputs, the constants, then the result of each step.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Formula {
     /// Every value fits this many bits, in two's complement if `signed`.
@@ -48,13 +50,40 @@ const FEW_VALUES: usize = 256;
 pub trait Evaluate<R> {
     fn run(&mut self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State);
 
-    /// With every operand as a number, whatever its place.
     fn apply(&mut self, inputs: &[BigInt]) -> Vec<BigInt>;
 }
 
+/// For a formula that is applied to numbers, outside any processor.
+enum NoOperands {}
+
+impl Operands for NoOperands {
+    const FILE: RegisterFile = RegisterFile::general(0, 0);
+    const CARRY: Registers = Registers::NONE;
+    const FIRST_STATE: Register = 0;
+
+    fn get(&self, _: u8) -> u128 {
+        match *self {}
+    }
+
+    fn set(&mut self, _: u8, _: u128) {}
+
+    fn carry(&self) -> bool {
+        match *self {}
+    }
+
+    fn set_carry(&mut self, _: bool) {}
+}
+
 impl Formula {
+    /// Its outputs for each row of inputs, whatever the operands' places. It is evaluated just as in a program.
+    pub fn apply(&self, rows: &[Vec<BigInt>]) -> Result<Vec<Vec<BigInt>>, Error> {
+        let Some(first) = rows.first() else { return Ok(Vec::new()) };
+        let mut evaluator = self.evaluator::<NoOperands>(first.len(), self.outputs.len())?;
+        Ok(rows.iter().map(|row| evaluator.apply(row)).collect())
+    }
+
     /// Picks the smallest type that holds every value.
-    pub fn evaluator<R: RegisterFile>(&self, inputs: usize, outputs: usize) -> Result<Box<dyn Evaluate<R>>, Error> {
+    pub fn evaluator<R: Operands>(&self, inputs: usize, outputs: usize) -> Result<Box<dyn Evaluate<R>>, Error> {
         let first = inputs + self.constants.len();
         let in_order =
             (first..).zip(&self.steps).all(|(at, (_, operands))| operands.iter().all(|&from| (from as usize) < at));
@@ -69,7 +98,7 @@ impl Formula {
         evaluator.ok_or_else(|| Error::Input("the engine was given an invalid formula".into()))
     }
 
-    fn typed<T: Value, R: RegisterFile>(&self, inputs: usize) -> Option<Box<dyn Evaluate<R>>> {
+    fn typed<T: Value, R: Operands>(&self, inputs: usize) -> Option<Box<dyn Evaluate<R>>> {
         let mut values = vec![T::from(0); inputs];
         for constant in &self.constants {
             values.push(constant.parse::<BigInt>().ok()?.try_into().ok()?);
@@ -142,7 +171,7 @@ impl<T: Value, const FEW: bool> Evaluator<T, FEW> {
     }
 }
 
-impl<T: Value, R: RegisterFile, const FEW: bool> Evaluate<R> for Evaluator<T, FEW> {
+impl<T: Value, R: Operands, const FEW: bool> Evaluate<R> for Evaluator<T, FEW> {
     fn run(&mut self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State) {
         ports.read(fields, registers, state, &mut self.values);
         ports.write(fields, registers, state, self.evaluate());

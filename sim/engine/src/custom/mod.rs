@@ -6,24 +6,24 @@ mod ports;
 mod sum;
 mod value;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::formula::{Evaluate, Formula};
 use self::ports::Ports;
 use self::sum::Sum;
 use crate::error::Error;
-use crate::pattern::{Match, gather};
-use crate::trace::{Case, Registers, Uop};
+use crate::form::{Match, gather};
+use crate::registers::{Register, RegisterFile, Registers};
+use crate::uop::{Case, FIRST, SECOND, Uop};
 
-/// Private state takes the dependence names from here up.
-const FIRST_STATE: usize = 40;
-const MAX_STATES: usize = Registers::BITS as usize - FIRST_STATE;
+const MAX_STATES: usize = 24;
 /// Limbs of 64 bits in one piece of private state.
 const STATE_LIMBS: usize = 8;
 
 /// Where an operand lives. A register's number, or an immediate, is in the bits of the word under the mask.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "snake_case")]
+#[serde(from = "Operand")]
 pub enum Place {
     Register(u32),
     Immediate(u32),
@@ -31,21 +31,51 @@ pub enum Place {
     State(usize),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum OperandKind {
+    Register,
+    Immediate,
+    Carry,
+    State,
+}
+
+/// An operand's place. `number` is the mask of a register's or an immediate's field, or which piece of state it is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Operand {
+    kind: OperandKind,
+    number: u32,
+}
+
+impl From<Operand> for Place {
+    fn from(Operand { kind, number }: Operand) -> Place {
+        match kind {
+            OperandKind::Register => Place::Register(number),
+            OperandKind::Immediate => Place::Immediate(number),
+            OperandKind::Carry => Place::Carry,
+            OperandKind::State => Place::State(number as usize),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Output {
+    #[schemars(with = "Operand")]
     pub place: Place,
     /// Whether it comes with its class's second result, as a product's high half does.
     pub late: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Instruction {
     pub name: String,
     /// An instruction of two bytes lies in the upper half of what is matched.
     pub encoding: Match,
     pub bytes: u32,
+    #[schemars(with = "Vec<Operand>")]
     pub inputs: Vec<Place>,
     pub outputs: Vec<Output>,
     /// The input whose value lets the core's multiplier end early.
@@ -54,6 +84,12 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// One more than the highest piece of state that it names.
+    pub fn states(&self) -> usize {
+        let places = self.inputs.iter().chain(self.outputs.iter().map(|output| &output.place));
+        places.map(|place| if let Place::State(index) = place { index + 1 } else { 0 }).max().unwrap_or(0)
+    }
+
     /// Operands stand as in the assembler macro: outputs, then the other inputs.
     pub fn disassemble(&self, word: u32, register: impl Fn(u8) -> String) -> String {
         let outputs: Vec<Place> = self.outputs.iter().map(|output| output.place).collect();
@@ -67,12 +103,17 @@ impl Instruction {
     }
 }
 
-/// What custom instructions need of an instruction set's registers.
-pub trait RegisterFile {
-    const BITS: u32;
+/// The values that custom instructions read and write.
+pub trait Operands {
+    /// That of their registers.
+    const FILE: RegisterFile;
+    /// The carry flag as a dependence.
+    const CARRY: Registers;
+    /// The number of the first piece of private state, as a dependence.
+    const FIRST_STATE: Register;
 
-    fn get(&self, number: u8) -> u64;
-    fn set(&mut self, number: u8, value: u64);
+    fn get(&self, index: u8) -> u128;
+    fn set(&mut self, index: u8, value: u128);
     fn carry(&self) -> bool;
     fn set_carry(&mut self, carry: bool);
 }
@@ -95,15 +136,13 @@ pub struct Extensions<R> {
     fields: Vec<u32>,
     state: Box<State>,
     first_class: usize,
-    carry: Registers,
 }
 
-impl<R: RegisterFile> Extensions<R> {
-    /// Their classes follow the instruction set's own. `carry` is that flag's dependence name.
-    pub fn new(instructions: &[Instruction], first_class: usize, carry: Registers) -> Result<Extensions<R>, Error> {
+impl<R: Operands> Extensions<R> {
+    /// Their classes follow the instruction set's own.
+    pub fn new(instructions: &[Instruction], first_class: usize) -> Result<Extensions<R>, Error> {
         let evaluator = |instruction: &Instruction| {
-            let outputs = instruction.outputs.iter().map(|output| &output.place);
-            if instruction.inputs.iter().chain(outputs).any(|place| matches!(place, Place::State(MAX_STATES..))) {
+            if instruction.states() > MAX_STATES {
                 return Err(Error::Input(format!("more than {MAX_STATES} pieces of private state")));
             }
             let evaluator = instruction.formula.evaluator(instruction.inputs.len(), instruction.outputs.len())?;
@@ -116,7 +155,6 @@ impl<R: RegisterFile> Extensions<R> {
             fields: Vec::new(),
             state: Box::default(),
             first_class,
-            carry,
         })
     }
 
@@ -135,23 +173,22 @@ impl<R: RegisterFile> Extensions<R> {
         };
         let register = |place: &Place| matches!(place, Place::Register(_)).then(|| field(place) as u8);
         let name = |place: &Place| match *place {
-            Place::Register(_) => 1 << field(place),
-            Place::Immediate(_) => 0,
-            Place::Carry => self.carry,
-            Place::State(index) => 1 << (FIRST_STATE + index),
+            Place::Register(_) => R::FILE.at(field(place) as u8),
+            Place::Immediate(_) => Registers::NONE,
+            Place::Carry => R::CARRY,
+            Place::State(index) => [R::FIRST_STATE + index as u8].into_iter().collect(),
         };
-        let mut uop = Uop::new((self.first_class + index) as u16);
-        uop.reads = instruction.inputs.iter().fold(0, |names, place| names | name(place));
+        let mut uop = Uop::new((self.first_class + index) as u16).reads(instruction.inputs.iter().map(name).collect());
         for output in &instruction.outputs {
-            if (uop.writes[0] | uop.writes[1]) & name(&output.place) != 0 {
+            if uop.written().overlaps(name(&output.place)) {
                 return Some(Err("two outputs go to one register"));
             }
-            uop.writes[usize::from(output.late)] |= name(&output.place);
+            uop.add_writes(name(&output.place), if output.late { SECOND } else { FIRST });
         }
         let first_field = self.fields.len();
         let outputs = instruction.outputs.iter().map(|output| &output.place);
         self.fields.extend(instruction.inputs.iter().chain(outputs).map(field));
-        let sum = Sum::of(instruction, &self.fields[first_field..], R::BITS);
+        let sum = Sum::of(instruction, &self.fields[first_field..], R::FILE.bits.into());
         let multiplier = instruction.multiplier.and_then(|input| instruction.inputs.get(input)).and_then(register);
         self.calls.push(Call { instruction: index as u32, first_field: first_field as u32, multiplier, sum });
         Some(Ok((self.calls.len() as u32 - 1, if multiplier.is_some() { uop.case(Case::Operand) } else { uop })))
@@ -161,7 +198,7 @@ impl<R: RegisterFile> Extensions<R> {
     #[inline(always)]
     pub fn execute(&mut self, call: u32, registers: &mut R, counts: &mut [u64]) -> Option<u64> {
         let call = &self.calls[call as usize];
-        let multiplier = call.multiplier.map(|number| registers.get(number));
+        let multiplier = call.multiplier.map(|number| registers.get(number) as u64);
         counts[call.instruction as usize] += 1;
         match &call.sum {
             Some(sum) => sum.run(registers, &mut self.state),

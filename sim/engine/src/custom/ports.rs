@@ -4,7 +4,7 @@
 //! output, a register's number or an immediate.
 
 use super::value::Value;
-use super::{Place, RegisterFile, State};
+use super::{Operands, Place, State};
 
 /// Operands by their positions.
 #[derive(Default)]
@@ -47,23 +47,32 @@ impl Ports {
     }
 
     #[inline(always)]
-    pub fn read<T: Value>(&self, fields: &[u32], registers: &impl RegisterFile, state: &State, values: &mut [T]) {
-        self.inputs.registers.iter().for_each(|&at| values[at] = registers.get(fields[at] as u8).into());
+    pub fn read<T: Value, R: Operands>(&self, fields: &[u32], registers: &R, state: &State, values: &mut [T]) {
+        for &at in &self.inputs.registers {
+            let value = registers.get(fields[at] as u8);
+            let low = T::from(value as u64);
+            values[at] = match (value >> 64) as u64 {
+                high @ 1.. if R::FILE.bits > 64 => low | T::from(high) << 64,
+                _ => low,
+            };
+        }
         self.inputs.immediates.iter().for_each(|&at| values[at] = u64::from(fields[at]).into());
         self.inputs.carries.iter().for_each(|&at| values[at] = u64::from(registers.carry()).into());
         self.inputs.states.iter().for_each(|&(at, index)| values[at] = T::from_limbs(&state[index]));
     }
 
     #[inline(always)]
-    pub fn write<T: Value>(
+    pub fn write<T: Value, R: Operands>(
         &self,
         fields: &[u32],
-        registers: &mut impl RegisterFile,
+        registers: &mut R,
         state: &mut State,
         output: impl Fn(usize) -> T,
     ) {
         for &at in &self.outputs.registers {
-            registers.set(fields[self.first_output + at] as u8, output(at).limb(0));
+            let value = output(at);
+            let high = if R::FILE.bits > 64 { value.limb(1) } else { 0 };
+            registers.set(fields[self.first_output + at] as u8, u128::from(high) << 64 | u128::from(value.limb(0)));
         }
         self.outputs.carries.iter().for_each(|&at| registers.set_carry(output(at).limb(0) != 0));
         for &(at, index) in &self.outputs.states {

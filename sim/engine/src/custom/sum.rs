@@ -6,7 +6,7 @@
 use super::clmul::clmul;
 use super::formula::{Formula, Operation};
 use super::value::Value;
-use super::{Instruction, Place, RegisterFile, State};
+use super::{Instruction, Operands, Place, State};
 
 /// A longer formula has more terms than a sum has room for.
 const MAX_STEPS: usize = 8;
@@ -69,7 +69,12 @@ impl Sum {
     pub fn of(instruction: &Instruction, fields: &[u32], word: u32) -> Option<Sum> {
         let Formula { steps, outputs, bits, signed, .. } = &instruction.formula;
         let &(whole, ..) = outputs.first()?;
-        if *signed || *bits > u128::BITS || steps.len() > MAX_STEPS || outputs.iter().any(|&(from, ..)| from != whole) {
+        if *signed
+            || word > u64::BITS
+            || *bits > u128::BITS
+            || steps.len() > MAX_STEPS
+            || outputs.iter().any(|&(from, ..)| from != whole)
+        {
             return None;
         }
         let is_carryless = steps.iter().any(|(operation, _)| matches!(operation, Operation::Xor | Operation::Clmul));
@@ -111,7 +116,7 @@ impl Sum {
 
     /// No term is negative and the whole fits 128 bits, so nothing overflows in any order.
     #[inline(always)]
-    pub fn run<R: RegisterFile>(&self, registers: &mut R, state: &mut State) {
+    pub fn run<R: Operands>(&self, registers: &mut R, state: &mut State) {
         let sum = if self.is_carryless {
             self.total(registers, state, clmul, |x, y| x ^ y)
         } else {
@@ -119,8 +124,8 @@ impl Sum {
         };
         let mut set = |index: u32| {
             if let Some(cut) = &self.words[index as usize] {
-                let word = sum.unbounded_shr(index * R::BITS) as u64;
-                registers.set(cut.to, word & !u64::MAX.unbounded_shl(cut.bits.into()));
+                let word = sum.unbounded_shr(index * u32::from(R::FILE.bits)) as u64;
+                registers.set(cut.to, (word & !u64::MAX.unbounded_shl(cut.bits.into())).into());
             }
         };
         set(0);
@@ -139,19 +144,19 @@ impl Sum {
     #[inline(always)]
     fn total(
         &self,
-        registers: &impl RegisterFile,
+        registers: &impl Operands,
         state: &State,
         times: impl Fn(u64, u64) -> u128,
         plus: impl Fn(u128, u128) -> u128,
     ) -> u128 {
         let mut sum = 0;
         if let Some([a, b]) = &self.factors {
-            sum = times(registers.get(*a), registers.get(*b));
+            sum = times(registers.get(*a) as u64, registers.get(*b) as u64);
             sum = plus(sum, if self.doubles { sum } else { 0 });
         }
         for addend in &self.addends {
             let Some(number) = addend else { break };
-            sum = plus(sum, registers.get(*number).into());
+            sum = plus(sum, registers.get(*number));
         }
         if let Some(index) = &self.state {
             sum = plus(sum, u128::from_limbs(&state[usize::from(*index)]));
@@ -167,7 +172,9 @@ mod tests {
 
     use super::*;
     use crate::custom::{Output, Ports};
-    use crate::pattern::Match;
+    use crate::form::Match;
+
+    use crate::registers::{RegisterFile, Registers};
 
     /// Values 0 to 3 are registers, 4 the state, 5 the carry, and 6 to 8 the constants 0, 2 and 3.
     const INPUTS: [Place; 6] =
@@ -177,14 +184,16 @@ mod tests {
     #[derive(Clone, Debug, PartialEq)]
     struct File([u16; 4], bool);
 
-    impl RegisterFile for File {
-        const BITS: u32 = 16;
+    impl Operands for File {
+        const FILE: RegisterFile = RegisterFile::general(4, 16);
+        const CARRY: Registers = Self::FILE.then(1, 1).at(0);
+        const FIRST_STATE: u8 = 5;
 
-        fn get(&self, number: u8) -> u64 {
+        fn get(&self, number: u8) -> u128 {
             self.0[usize::from(number)].into()
         }
 
-        fn set(&mut self, number: u8, value: u64) {
+        fn set(&mut self, number: u8, value: u128) {
             self.0[usize::from(number)] = value.try_into().unwrap();
         }
 
@@ -242,7 +251,7 @@ mod tests {
         ) {
             let mut instruction = instruction(steps, [words[0], words[1], to_state, (to_carry, 1)]);
             let fields = [&numbers[..], &[0, 0, 2, 1, 0, 0]].concat();
-            let sum = Sum::of(&instruction, &fields, File::BITS);
+            let sum = Sum::of(&instruction, &fields, 16);
             prop_assume!(sum.is_some());
             let mut short = (File(file.0, file.1), State::default());
             short.1[1][..2].copy_from_slice(&[low, high]);

@@ -2,11 +2,10 @@
 //! and its own name are made up, and the same in every run.
 
 pub mod files;
-pub mod linux;
-pub mod semihosting;
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::files::Files;
@@ -19,11 +18,11 @@ pub const STACK: std::ops::Range<Address> = 0x7f7f_f000..0x7fff_efe0;
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 /// The first of January 2000.
-const EPOCH_SECONDS: u64 = 946_684_800;
+pub const EPOCH_SECONDS: u64 = 946_684_800;
 /// Each look at the clock finds it this much later.
 const TICK_NANOSECONDS: u64 = 1_000_000;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Surroundings {
     /// After the program's own name.
@@ -43,9 +42,9 @@ pub struct Host {
     /// The program ended by semihosting, for another reason than that it was done.
     pub reported_error: bool,
     /// What `mmap` has given out, sorted.
-    mappings: Vec<std::ops::Range<Address>>,
+    pub mappings: Vec<std::ops::Range<Address>>,
     /// For semihosting, which reports it apart.
-    errno: u32,
+    pub errno: u32,
     looks_at_clock: u64,
     random: u64,
 }
@@ -68,7 +67,7 @@ impl Host {
     }
 
     /// Nanoseconds since the run began.
-    fn elapsed(&mut self) -> u64 {
+    pub fn elapsed(&mut self) -> u64 {
         self.looks_at_clock += 1;
         self.looks_at_clock * TICK_NANOSECONDS
     }

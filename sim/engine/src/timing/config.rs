@@ -1,8 +1,9 @@
 //! A core as plain numbers. Defaults, overrides and messages for users are the Python package's job.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::trace::RESULTS;
+use crate::uop::RESULTS;
 
 pub const MAX_UNITS: usize = 18;
 /// The most fill buffers, and the most write buffers.
@@ -10,14 +11,14 @@ pub const MAX_BUFFERS: usize = 32;
 pub const MAX_WINDOW_DELAY: usize = 16;
 const MAX_WINDOW: usize = 1024;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Core {
     pub pipeline: PipelineConfig,
     pub hierarchy: HierarchyConfig,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PipelineConfig {
     pub fetch_width: usize,
@@ -51,14 +52,14 @@ pub struct PipelineConfig {
     pub classes: Vec<Class>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Unit {
     pub name: String,
     pub count: usize,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Class {
     pub unit: usize,
@@ -72,7 +73,7 @@ pub struct Class {
 }
 
 /// Which of its unit's copies can run an operation. Within a cycle they are handed out in order.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 pub enum UnitCopy {
     Any,
@@ -80,7 +81,7 @@ pub enum UnitCopy {
     Last,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 pub enum Serialises {
     No,
@@ -92,7 +93,7 @@ pub enum Serialises {
     Issue,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// Cycles until its issue lane, its unit and each result are free or ready.
@@ -102,7 +103,7 @@ pub struct Rule {
 }
 
 /// All that runs in program order, ahead of the pipeline.
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(deny_unknown_fields)]
 pub struct HierarchyConfig {
     pub icache: Option<CacheConfig>,
@@ -123,7 +124,7 @@ pub struct HierarchyConfig {
     pub predictor: PredictorConfig,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(deny_unknown_fields)]
 pub struct StoreSetConfig {
     pub entries: usize,
@@ -132,7 +133,7 @@ pub struct StoreSetConfig {
     pub reach: u16,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(deny_unknown_fields)]
 pub struct CacheConfig {
     pub sets: usize,
@@ -141,14 +142,14 @@ pub struct CacheConfig {
     pub replacement: Replacement,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
 pub enum Replacement {
     RoundRobin,
     Lru,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(deny_unknown_fields)]
 pub struct PredictorConfig {
     pub kind: PredictorKind,
@@ -161,7 +162,7 @@ pub struct PredictorConfig {
     pub alignment_bits: u32,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
 pub enum PredictorKind {
     NotTaken,

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use super::cache::Cache;
 use super::config::HierarchyConfig;
-use super::events::{Event, Shared};
+use super::events::{Event, EventSink};
 use crate::memory::Address;
-use crate::trace::Access;
+use crate::uop::Access;
 
 const QUIET_LINES: usize = 1024;
 const NO_LINE: u32 = u32::MAX;
@@ -51,7 +51,8 @@ impl<'a> DataSide<'a> {
         self.dcache.is_none() && self.dtlb.is_none()
     }
 
-    /// An access that straddles two lines never is: the entry for its first byte cannot hold the line of its last.
+    /// Whether an access is known to cause no event. One that straddles two lines never is:
+    /// the entry for its first byte cannot hold the line of its last.
     #[inline(always)]
     pub fn is_quiet(&self, access: Access, address: Address, size: u8) -> bool {
         let last_byte = address.wrapping_add(u32::from(size) - 1);
@@ -68,29 +69,32 @@ impl<'a> DataSide<'a> {
 
     /// `index` counts micro-operations within the block, and `at` within the run.
     #[inline(never)]
-    pub fn access(&mut self, index: u16, access: Access, address: Address, size: u8, at: u64, shared: &mut Shared) {
+    pub fn access(&mut self, index: u16, access: Access, address: Address, size: u8, at: u64, sink: &mut EventSink) {
         if self.dtlb.as_mut().is_some_and(|tlb| tlb.misses(address)) {
             if self.can_be_quiet {
                 self.quiet.fill([NO_LINE; QUIET_LINES]);
             }
-            shared.counts.dtlb_misses += shared.weight;
-            shared.events.push((index, Event::DataTlbMiss));
+            sink.counts.dtlb_misses += sink.weight;
+            sink.events.push((index, Event::DataTlbMiss));
         }
         let (line, last_byte) = (address >> self.line_bits, address.wrapping_add(u32::from(size) - 1));
-        if self.touch_line(index, access, address, at, shared) && self.can_be_quiet {
+        if self.touch_line(index, access, address, at, sink) && self.can_be_quiet {
             self.quiet[usize::from(access == Access::Store)][line as usize % QUIET_LINES] = line;
         }
+        for between in (line + 1)..(last_byte >> self.line_bits) {
+            self.touch_line(index, access, between << self.line_bits, at, sink);
+        }
         if last_byte >> self.line_bits != line {
-            self.touch_line(index, access, last_byte, at, shared);
+            self.touch_line(index, access, last_byte, at, sink);
         }
     }
 
     /// True if the line is quiet for such accesses from now on.
     #[inline(always)]
-    fn touch_line(&mut self, index: u16, access: Access, address: Address, at: u64, shared: &mut Shared) -> bool {
+    fn touch_line(&mut self, index: u16, access: Access, address: Address, at: u64, sink: &mut EventSink) -> bool {
         let Some(cache) = &mut self.dcache else { return true };
         let Some(line) = cache.find(cache.line_of(address)) else {
-            self.miss(index, access, address, at, shared);
+            self.miss(index, access, address, at, sink);
             return false;
         };
         line.dirty |= access == Access::Store;
@@ -100,7 +104,7 @@ impl<'a> DataSide<'a> {
         }
         if access == Access::Load {
             if at - self.recent_fills[self.recent_fills.len() - 1 - later_fills] <= self.config.fill_reach {
-                shared.events.push((index, Event::Filling(later_fills as u16)));
+                sink.events.push((index, Event::Filling(later_fills as u16)));
             } else {
                 self.recent_fills.drain(..self.recent_fills.len() - later_fills);
             }
@@ -108,28 +112,28 @@ impl<'a> DataSide<'a> {
         false
     }
 
-    fn miss(&mut self, index: u16, access: Access, address: Address, at: u64, shared: &mut Shared) {
+    fn miss(&mut self, index: u16, access: Access, address: Address, at: u64, sink: &mut EventSink) {
         let Some(cache) = &mut self.dcache else { return };
-        shared.counts.dcache_misses += shared.weight;
+        sink.counts.dcache_misses += sink.weight;
         if access == Access::Store && !self.config.write_allocate {
             let block = address / self.config.write_buffer_bytes;
             if self.open_write.replace(block) != Some(block) {
-                shared.events.push((index, Event::Write));
+                sink.events.push((index, Event::Write));
             }
             return;
         }
         let evicted = cache.fill(cache.line_of(address), access == Access::Store, self.fills);
         self.quiet.iter_mut().for_each(|lines| lines[evicted.number as usize % QUIET_LINES] = NO_LINE);
-        shared.events.push((index, Event::Fill));
+        sink.events.push((index, Event::Fill));
         self.fills += 1;
-        shared.second_level(index, address, Event::FillFromMemory);
+        sink.second_level(index, address, Event::FillFromMemory);
         if self.recent_fills.len() == self.config.fill_buffers {
             self.recent_fills.pop_front();
         }
         self.recent_fills.push_back(at);
         if evicted.dirty {
             self.open_write = None;
-            shared.events.push((index, Event::Write));
+            sink.events.push((index, Event::Write));
         }
     }
 }

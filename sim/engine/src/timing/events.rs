@@ -1,5 +1,6 @@
 //! What the caches and the predictor tell the pipeline of a micro-operation.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cache::Cache;
@@ -25,7 +26,7 @@ pub enum Event {
     Forward(u16),
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, JsonSchema, Serialize)]
 pub struct EventCounts {
     pub branches: u64,
     pub mispredicts: u64,
@@ -38,7 +39,7 @@ pub struct EventCounts {
 }
 
 /// What fetches and data accesses have in common.
-pub struct Shared {
+pub struct EventSink {
     /// Of the current block, each with the index of its micro-operation.
     pub events: Vec<(u16, Event)>,
     /// Of the measured part.
@@ -48,7 +49,7 @@ pub struct Shared {
     pub l2: Option<Cache>,
 }
 
-impl Shared {
+impl EventSink {
     pub fn second_level(&mut self, index: u16, address: Address, from_memory: Event) {
         if self.l2.as_mut().is_none_or(|cache| cache.misses(address)) {
             self.counts.l2_misses += self.weight * u64::from(self.l2.is_some());

@@ -2,7 +2,7 @@
 
 use super::cache::Cache;
 use super::config::HierarchyConfig;
-use super::events::{Event, Shared};
+use super::events::{Event, EventSink};
 use crate::memory::Address;
 use crate::trace::Block;
 
@@ -41,30 +41,30 @@ impl Fetcher {
     }
 
     #[inline(always)]
-    pub fn fetch(&mut self, plan: &mut FetchPlan, shared: &mut Shared) {
+    pub fn fetch(&mut self, plan: &mut FetchPlan, sink: &mut EventSink) {
         if plan.found_at != self.misses {
-            self.look_up(plan, shared);
+            self.look_up(plan, sink);
         }
     }
 
-    fn look_up(&mut self, plan: &mut FetchPlan, shared: &mut Shared) {
+    fn look_up(&mut self, plan: &mut FetchPlan, sink: &mut EventSink) {
         plan.found_at = if self.hits_matter { u64::MAX } else { self.misses };
         for &(index, address) in &plan.places {
             if let Some(bytes) = self.block_bytes
                 && self.block.replace(address / bytes) != Some(address / bytes)
             {
-                shared.events.push((index, Event::FetchBlock));
+                sink.events.push((index, Event::FetchBlock));
             }
             if self.itlb.as_mut().is_some_and(|tlb| tlb.misses(address)) {
                 self.misses += 1;
-                shared.counts.itlb_misses += shared.weight;
-                shared.events.push((index, Event::FetchTlbMiss));
+                sink.counts.itlb_misses += sink.weight;
+                sink.events.push((index, Event::FetchTlbMiss));
             }
             if self.icache.as_mut().is_some_and(|cache| cache.misses(address)) {
                 self.misses += 1;
-                shared.counts.icache_misses += shared.weight;
-                shared.events.push((index, Event::FetchMiss));
-                shared.second_level(index, address, Event::FetchFromMemory);
+                sink.counts.icache_misses += sink.weight;
+                sink.events.push((index, Event::FetchMiss));
+                sink.second_level(index, address, Event::FetchFromMemory);
             }
         }
     }

@@ -7,14 +7,22 @@ use rustc_hash::FxBuildHasher;
 use super::cache::Cache;
 use super::config::HierarchyConfig;
 use super::data::DataSide;
-use super::events::{Event, Shared};
+use super::events::{Event, EventSink};
 use super::fetch::{FetchPlan, Fetcher};
 use super::predictor::{Branch, Predictor};
 use super::store_sets::StoreSets;
-use super::stores::{Shape, Stores};
+use super::stores::{Bytes, Stores};
 use crate::memory::Address;
-use crate::trace::{Access, Batch, Block, Record};
+use crate::trace::{Batch, Block, Record};
+use crate::uop::Access;
 
+/// The variants of [`Hierarchy::observe`].
+const WITH_ADDRESSES: bool = true;
+const NO_ADDRESSES: bool = false;
+const WITH_STORES: bool = true;
+const NO_STORES: bool = false;
+
+/// A chunk with all its events, before a view has dropped those that its cores cannot tell apart.
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct RawChunk {
     pub block: u32,
@@ -34,15 +42,15 @@ struct PlannedAccess {
     kind: Access,
     size: u8,
     stores: bool,
-    /// It may go the short way if its address lies less than this far into a word.
+    /// [`skip_hits`] may deal with it if its address lies less than this far into a word.
     room: u8,
-    /// For [`Stores::note_lone`]. It expires this long after the start of the block.
-    shape: Shape,
+    /// For [`Stores::note_if_independent`]. It expires this long after the start of the block.
+    touched: Bytes,
     expires: u16,
 }
 
 /// What needs a look in a block, worked out once.
-struct Plan {
+struct BlockPlan {
     fetch: FetchPlan,
     accesses: Box<[PlannedAccess]>,
     /// The bits of all its instructions that access memory.
@@ -50,11 +58,11 @@ struct Plan {
     branch: Option<Branch>,
     uops: u64,
     /// The chunks that it made last, which it is likely to make again: by whether its branch was taken, and mispredicted.
-    recent: [Recent; 4],
+    recent: [RecentChunk; 4],
 }
 
 #[derive(Clone, Copy, Default)]
-struct Recent {
+struct RecentChunk {
     chunk: u32,
     /// Its failed conditions and its cases, if it has no events and no mark.
     plain: Option<(u32, u64)>,
@@ -67,30 +75,32 @@ pub struct Hierarchy<'a> {
     pub chunk_ops: usize,
     /// The latest batch, as indices into `chunks`.
     pub stream: Vec<u32>,
-    pub shared: Shared,
+    pub sink: EventSink,
     fetcher: Fetcher,
     data: DataSide<'a>,
     predictor: Predictor,
     stores: Stores,
+    widest_access: u8,
     store_sets: Option<StoreSets>,
-    plans: Vec<Plan>,
+    plans: Vec<BlockPlan>,
     /// Micro-operations before the current block.
     uops: u64,
 }
 
 impl<'a> Hierarchy<'a> {
-    pub fn new(config: &'a HierarchyConfig) -> Hierarchy<'a> {
+    pub fn new(config: &'a HierarchyConfig, widest_access: u8) -> Hierarchy<'a> {
         let (events, counts, weight) = Default::default();
         Hierarchy {
             config,
             chunks: IndexSet::default(),
             chunk_ops: 0,
             stream: Vec::new(),
-            shared: Shared { events, counts, weight, l2: config.l2.as_ref().map(Cache::new) },
+            sink: EventSink { events, counts, weight, l2: config.l2.as_ref().map(Cache::new) },
             fetcher: Fetcher::new(config),
             data: DataSide::new(config),
             predictor: Predictor::new(&config.predictor),
-            stores: Stores::new(0),
+            stores: Stores::new(0, widest_access),
+            widest_access,
             store_sets: config.store_sets.as_ref().map(StoreSets::new),
             plans: Vec::new(),
             uops: 0,
@@ -99,7 +109,7 @@ impl<'a> Hierarchy<'a> {
 
     /// Some core needs to know of stores up to `reach` micro-operations before a load.
     pub fn track_stores(&mut self, reach: u16) {
-        self.stores = Stores::new(self.stores.reach.max(reach.into()));
+        self.stores = Stores::new(self.stores.reach.max(reach.into()), self.widest_access);
     }
 
     pub fn forget_chunks(&mut self) {
@@ -113,23 +123,23 @@ impl<'a> Hierarchy<'a> {
         plans.extend(blocks[plans.len()..].iter().map(|block| self.plan(block)));
         self.stream.clear();
         match (self.stores.reach > 0, self.data.is_perfect()) {
-            (true, _) => self.observe::<true, true>(batch, blocks, &mut plans),
-            (false, false) => self.observe::<true, false>(batch, blocks, &mut plans),
-            (false, true) => self.observe::<false, false>(batch, blocks, &mut plans),
+            (true, _) => self.observe::<WITH_ADDRESSES, WITH_STORES>(batch, blocks, &mut plans),
+            (false, false) => self.observe::<WITH_ADDRESSES, NO_STORES>(batch, blocks, &mut plans),
+            (false, true) => self.observe::<NO_ADDRESSES, NO_STORES>(batch, blocks, &mut plans),
         }
         self.plans = plans;
     }
 
-    fn plan(&self, block: &Block) -> Plan {
+    fn plan(&self, block: &Block) -> BlockPlan {
         let planned = (0..).zip(&block.uops).filter_map(|(index, uop)| {
             let (kind, size) = uop.access?;
-            // With store sets no access is lone: each may teach the predictor.
+            // With store sets no access can be skipped: each may teach the predictor.
             let room = if self.store_sets.is_some() { 0 } else { 5u8.saturating_sub(size) };
-            let (stores, shape) = (kind == Access::Store, Shape::lone(size));
+            let (stores, touched) = (kind == Access::Store, Bytes::within_word(size));
             let expires = if stores { index + self.stores.reach as u16 } else { 0 };
-            Some(PlannedAccess { index, bit: 1 << uop.instruction, kind, size, stores, room, shape, expires })
+            Some(PlannedAccess { index, bit: 1 << uop.instruction, kind, size, stores, room, touched, expires })
         });
-        Plan {
+        BlockPlan {
             fetch: self.fetcher.plan(block),
             accessing: planned.clone().fold(0, |bits, access| bits | access.bit),
             accesses: planned.collect(),
@@ -145,14 +155,14 @@ impl<'a> Hierarchy<'a> {
         &mut self,
         batch: &Batch,
         blocks: &[Block],
-        plans: &mut [Plan],
+        plans: &mut [BlockPlan],
     ) {
         let mut addresses = batch.addresses.as_slice();
         for record in &batch.records {
             let plan = &mut plans[record.block as usize];
-            self.shared.events.clear();
-            self.shared.weight = record.measured.into();
-            self.fetcher.fetch(&mut plan.fetch, &mut self.shared);
+            self.sink.events.clear();
+            self.sink.weight = record.measured.into();
+            self.fetcher.fetch(&mut plan.fetch, &mut self.sink);
 
             let mut count = plan.accesses.len();
             if record.failed & plan.accessing != 0 {
@@ -165,21 +175,22 @@ impl<'a> Hierarchy<'a> {
                 self.access_all::<STORES>(&plan.accesses, addresses, record, blocks);
             }
             addresses = &addresses[count..];
-            self.shared.counts.data_accesses += self.shared.weight * count as u64;
+            self.sink.counts.data_accesses += self.sink.weight * count as u64;
 
             let (mut taken, mut mispredicted) = (false, false);
             if let Some(branch) = &plan.branch {
                 taken = record.failed & branch.bit == 0;
                 mispredicted = self.predictor.mispredicts(branch, taken, record.next);
-                self.shared.counts.branches += self.shared.weight;
-                self.shared.counts.mispredicts += self.shared.weight & u64::from(mispredicted);
+                self.sink.counts.branches += self.sink.weight;
+                self.sink.counts.mispredicts += self.sink.weight & u64::from(mispredicted);
             }
             self.uops += plan.uops;
 
             let recent = &mut plan.recent[usize::from(taken) + 2 * usize::from(mispredicted)];
-            let plain = (self.shared.events.is_empty() && !record.marked).then_some((record.failed, record.cases));
+            let plain = (self.sink.events.is_empty() && !record.marked).then_some((record.failed, record.cases));
             if plain.is_none() || plain != recent.plain {
-                *recent = Recent { chunk: self.intern(record, mispredicted, recent.chunk, plan.uops as usize), plain };
+                *recent =
+                    RecentChunk { chunk: self.intern(record, mispredicted, recent.chunk, plan.uops as usize), plain };
             }
             self.stream.push(recent.chunk);
         }
@@ -193,7 +204,7 @@ impl<'a> Hierarchy<'a> {
         record: &Record,
         blocks: &[Block],
     ) {
-        while let Some(at) = pass_plain::<STORES>(accesses, addresses, &self.data, &mut self.stores, self.uops) {
+        while let Some(at) = skip_hits::<STORES>(accesses, addresses, &self.data, &mut self.stores, self.uops) {
             self.access::<STORES>(&accesses[at], addresses[at], &blocks[record.block as usize]);
             (accesses, addresses) = (&accesses[at + 1..], &addresses[at + 1..]);
             if accesses.is_empty() {
@@ -209,14 +220,14 @@ impl<'a> Hierarchy<'a> {
         }
         if !self.data.is_quiet(access.kind, address, access.size) {
             let at = self.uops + u64::from(access.index);
-            self.data.access(access.index, access.kind, address, access.size, at, &mut self.shared);
+            self.data.access(access.index, access.kind, address, access.size, at, &mut self.sink);
         }
     }
 
     #[inline(always)]
     fn follow_stores(&mut self, access: &PlannedAccess, address: Address, block: &Block) {
         let (&PlannedAccess { index, kind, size, .. }, at) = (access, self.uops + u64::from(access.index));
-        let mut waits = |back| self.shared.events.push((index, Event::Forward(back)));
+        let mut waits = |back| self.sink.events.push((index, Event::Forward(back)));
         if let Some(sets) = self.store_sets.as_mut().filter(|_| kind != Access::Prefetch) {
             let pc = block.uops[index as usize].address;
             sets.access(kind == Access::Store, pc, address, at).into_iter().for_each(&mut waits);
@@ -231,14 +242,14 @@ impl<'a> Hierarchy<'a> {
     #[inline(never)]
     fn intern(&mut self, record: &Record, mispredicted: bool, likely: u32, uops: usize) -> u32 {
         let Record { block, failed, cases, marked, .. } = *record;
-        let events = std::mem::take(&mut self.shared.events);
+        let events = std::mem::take(&mut self.sink.events);
         let chunk = RawChunk { block, failed, cases, marked, mispredicted, events };
         let found = Some(likely as usize).filter(|&index| self.chunks.get_index(index) == Some(&chunk));
         let index = found.or_else(|| self.chunks.get_index_of(&chunk)).unwrap_or_else(|| {
             self.chunk_ops += uops;
             self.chunks.insert_full(chunk.clone()).0
         });
-        self.shared.events = chunk.events;
+        self.sink.events = chunk.events;
         index as u32
     }
 }
@@ -246,7 +257,7 @@ impl<'a> Hierarchy<'a> {
 /// Deals with accesses up to the first that may cause an event, and gives that one's position. Most of a run's
 /// accesses end here, and as a function of its own it has all of the host's registers.
 #[inline(never)]
-fn pass_plain<const STORES: bool>(
+fn skip_hits<const STORES: bool>(
     accesses: &[PlannedAccess],
     addresses: &[Address],
     data: &DataSide,
@@ -257,7 +268,7 @@ fn pass_plain<const STORES: bool>(
         let (at, expires) = (first + u64::from(access.index), first + u64::from(access.expires));
         let is_plain = address as u8 % 4 < access.room
             && data.is_quiet_word(access.stores, address)
-            && (!STORES || stores.note_lone(address, access.shape, at, expires));
+            && (!STORES || stores.note_if_independent(address, access.touched, at, expires));
         !is_plain
     })
 }

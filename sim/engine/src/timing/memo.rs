@@ -4,12 +4,13 @@
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::graph::{Graph, Trial};
+use super::cycle_stack::{Cause, CycleStack};
+use super::graph::{Backoff, Graph};
 use super::pipeline::Pipeline;
-use super::stopwatch::Stopwatch;
-use super::tally::{Cause, Tally};
+use super::region_timer::RegionTimer;
 use super::view::View;
 
 const TOLERATED_MISSES_PERCENT: usize = 40;
@@ -17,7 +18,7 @@ const TOLERATED_MISSES_PERCENT: usize = 40;
 const STATE_OVERHEAD: usize = 64;
 const DETAIL_OVERHEAD: usize = 80;
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, JsonSchema, Serialize)]
 pub struct MemoCounts {
     /// Chunks that were looked up and found, and those that the pipeline stepped through.
     pub hits: u64,
@@ -28,79 +29,79 @@ pub struct MemoCounts {
 #[derive(Default)]
 struct Detail {
     causes: Box<[(Cause, u32)]>,
-    marks: Box<[Tally]>,
+    marks: Box<[CycleStack]>,
 }
 
 pub struct Memo<'a> {
     pub pipeline: Pipeline<'a>,
-    pub stopwatch: Stopwatch,
+    pub region_timer: RegionTimer,
     states: IndexSet<Box<[u8]>, FxBuildHasher>,
     pub graph: Graph,
-    /// For each of the graph's links.
+    /// The causes and marks of each transition of the graph, by its index.
     details: Vec<Detail>,
     /// The state that the pipeline was left in. With none, the graph is not in use and only the pipeline knows it.
     left_in: Option<u32>,
-    /// Its cycles are up to date; its causes lack those of the links' `uses`.
-    total: Tally,
+    /// The run so far. Its cycles are up to date, but its causes lack those of transitions whose `uses` are not 0.
+    total: CycleStack,
     pub bytes: usize,
-    /// With none, everything is stepped.
-    trial: Option<Trial>,
-    /// Since the trial last heard of them.
+    /// `None` if the memo is turned off, so that every chunk is stepped.
+    backoff: Option<Backoff>,
+    /// Look-ups that have missed since the backoff was last told of them.
     misses: usize,
     scratch: Vec<u8>,
     pub counts: MemoCounts,
 }
 
 impl<'a> Memo<'a> {
-    pub fn new(pipeline: Pipeline<'a>, stopwatch: Stopwatch, enabled: bool) -> Memo<'a> {
+    pub fn new(pipeline: Pipeline<'a>, region_timer: RegionTimer, enabled: bool) -> Memo<'a> {
         Memo {
             pipeline,
-            stopwatch,
+            region_timer,
             states: IndexSet::default(),
             graph: Graph::new(),
             details: vec![Detail::default()],
             left_in: None,
-            total: Tally::default(),
+            total: CycleStack::default(),
             bytes: 0,
-            trial: enabled.then(|| Trial::new(TOLERATED_MISSES_PERCENT)),
+            backoff: enabled.then(|| Backoff::new(TOLERATED_MISSES_PERCENT)),
             misses: 0,
             scratch: Vec::new(),
             counts: MemoCounts::default(),
         }
     }
 
-    pub fn is_resting(&self) -> bool {
-        self.trial.as_ref().is_none_or(Trial::is_resting)
+    pub fn is_bypassed(&self) -> bool {
+        self.backoff.as_ref().is_none_or(Backoff::is_bypassed)
     }
 
     pub fn run(&mut self, chunks: &[u32], view: &View) {
-        if self.is_resting() {
-            self.trial.iter_mut().for_each(|trial| trial.rest(chunks.len()));
+        if self.is_bypassed() {
+            self.backoff.iter_mut().for_each(|backoff| backoff.bypass(chunks.len()));
             self.counts.stepped += chunks.len() as u64;
             self.leave_graph();
             chunks.iter().for_each(|&chunk| self.pipeline.feed(&view.chunks[chunk as usize]));
             return self.collect();
         }
         self.enter_graph();
-        let (mut rest, marks) = (chunks, self.stopwatch.awaits_marks());
+        let (mut rest, marks) = (chunks, self.region_timer.awaits_marks());
         loop {
-            let (known, cycles) = if marks { (0, 0) } else { self.graph.hurry(rest) };
+            let (known, cycles) = if marks { (0, 0) } else { self.graph.follow_hinted(rest) };
             self.total.cycles += cycles;
             let Some((&chunk, later)) = rest[known..].split_first() else { break };
             rest = later;
-            let link = self.step(chunk, view);
-            if !self.details[link as usize].marks.is_empty() {
-                for mark in self.details[link as usize].marks.clone() {
+            let transition = self.step(chunk, view);
+            if !self.details[transition as usize].marks.is_empty() {
+                for mark in self.details[transition as usize].marks.clone() {
                     self.mark(&mark);
                 }
             }
-            self.count_uses(link, 1);
+            self.count_uses(transition, 1);
         }
-        self.review(chunks.len());
+        self.count_lookups(chunks.len());
     }
 
-    /// Lets the pipeline run empty, and gives the tally of the whole run.
-    pub fn drain(&mut self) -> Tally {
+    /// Lets the pipeline run empty, and gives the cycle stack of the whole run.
+    pub fn drain(&mut self) -> CycleStack {
         self.leave_graph();
         self.pipeline.drain();
         self.collect();
@@ -122,7 +123,7 @@ impl<'a> Memo<'a> {
         }
     }
 
-    /// Takes the link for `chunk`, which is made if need be. Its use is not counted yet.
+    /// Takes the transition for `chunk`, which is made if need be. Its use is not counted yet.
     #[inline(always)]
     pub fn step(&mut self, chunk: u32, view: &View) -> u32 {
         if !self.graph.follow(chunk) {
@@ -132,35 +133,36 @@ impl<'a> Memo<'a> {
     }
 
     #[inline(always)]
-    pub fn count_uses(&mut self, link: u32, uses: u64) {
-        self.graph.links[link as usize].uses += uses;
-        self.total.cycles += uses * u64::from(self.graph.links[link as usize].cycles);
+    pub fn count_uses(&mut self, transition: u32, uses: u64) {
+        self.graph.transitions[transition as usize].uses += uses;
+        self.total.cycles += uses * u64::from(self.graph.transitions[transition as usize].cycles);
     }
 
-    /// After so many chunks were looked up.
-    pub fn review(&mut self, lookups: usize) {
+    /// Tells the counters and the backoff that `lookups` more chunks were looked up.
+    pub fn count_lookups(&mut self, lookups: usize) {
         let misses = std::mem::take(&mut self.misses);
         self.counts.stepped += misses as u64;
         self.counts.hits += (lookups - misses) as u64;
-        self.trial.iter_mut().for_each(|trial| trial.count(lookups, misses));
+        self.backoff.iter_mut().for_each(|backoff| backoff.count(lookups, misses));
     }
 
     #[inline(never)]
     fn learn(&mut self, chunk: u32, view: &View) {
         self.misses += 1;
-        self.catch_up();
+        self.restore_pipeline();
         self.pipeline.feed(&view.chunks[chunk as usize]);
-        let tally = std::mem::take(&mut self.pipeline.tally);
-        let causes = (0..).zip(tally.causes).filter(|&(_, cycles)| cycles > 0);
+        let cycle_stack = std::mem::take(&mut self.pipeline.cycle_stack);
+        let causes = (0..).zip(cycle_stack.causes).filter(|&(_, cycles)| cycles > 0);
         let detail = Detail {
             causes: causes.map(|(cause, cycles)| (cause, cycles as u32)).collect(),
             marks: self.pipeline.marks.drain(..).collect(),
         };
-        self.bytes += Graph::LINK_BYTES + DETAIL_OVERHEAD + size_of_val(&*detail.causes) + size_of_val(&*detail.marks);
+        self.bytes +=
+            Graph::TRANSITION_BYTES + DETAIL_OVERHEAD + size_of_val(&*detail.causes) + size_of_val(&*detail.marks);
         self.details.push(detail);
         let next = self.intern_state();
         self.graph.add(chunk, next);
-        self.graph.links[self.graph.last as usize].cycles = tally.cycles as u32;
+        self.graph.transitions[self.graph.last as usize].cycles = cycle_stack.cycles as u32;
     }
 
     fn intern_state(&mut self) -> u32 {
@@ -173,14 +175,14 @@ impl<'a> Memo<'a> {
     }
 
     /// Brings the pipeline to the state that hits have led to.
-    fn catch_up(&mut self) {
+    fn restore_pipeline(&mut self) {
         if self.left_in.is_some_and(|state| state != self.graph.state()) {
             self.pipeline.restore(&self.states[self.graph.state() as usize]);
         }
     }
 
     fn leave_graph(&mut self) {
-        self.catch_up();
+        self.restore_pipeline();
         self.left_in = None;
     }
 
@@ -189,23 +191,23 @@ impl<'a> Memo<'a> {
         for mark in std::mem::take(&mut self.pipeline.marks) {
             self.mark(&mark);
         }
-        self.total.add(&std::mem::take(&mut self.pipeline.tally));
+        self.total.add(&std::mem::take(&mut self.pipeline.cycle_stack));
     }
 
     /// A marked operation commits `ahead` of the total.
-    fn mark(&mut self, ahead: &Tally) {
-        let tally = self.stopwatch.needs_tally().then(|| {
-            let mut tally = self.fold().clone();
-            tally.add(ahead);
-            tally
+    fn mark(&mut self, ahead: &CycleStack) {
+        let cycle_stack = self.region_timer.needs_causes().then(|| {
+            let mut cycle_stack = self.fold().clone();
+            cycle_stack.add(ahead);
+            cycle_stack
         });
-        self.stopwatch.mark(self.total.cycles + ahead.cycles, tally);
+        self.region_timer.mark(self.total.cycles + ahead.cycles, cycle_stack);
     }
 
-    /// Adds each link's causes, times its uses, to the total.
-    fn fold(&mut self) -> &Tally {
-        for (link, detail) in self.graph.links.iter_mut().zip(&self.details) {
-            let uses = std::mem::take(&mut link.uses);
+    /// Adds each transition's causes, times its uses, to the total.
+    fn fold(&mut self) -> &CycleStack {
+        for (transition, detail) in self.graph.transitions.iter_mut().zip(&self.details) {
+            let uses = std::mem::take(&mut transition.uses);
             for &(cause, cycles) in &detail.causes {
                 self.total.causes[cause as usize] += uses * u64::from(cycles);
             }

@@ -1,42 +1,45 @@
 //! Replays a trace on many cores, sharing as much work as they have in common.
 //!
-//! Cores with the same caches and predictor share a [`hierarchy`]; those that can tell the same events apart share a
-//! [`view`] of its chunks; each has its own [`pipeline`], with a [`memo`] over it; and a [`convoy`] moves all the memos of
-//! a view at once.
+//! A *chunk* is one execution of a block, with all that decides its timing: its failed conditions, its operands' cases,
+//! and the *events* that caches and predictor made of it, such as misses. Equal chunks get one number.
+//!
+//! Cores with the same caches and predictor share a [`hierarchy`], which makes the chunks. Those that can tell the same
+//! events apart share a [`view`] of them. Each core has its own [`pipeline`], with a [`memo`] of what each chunk did to
+//! each of its states; and a [`joint_memo`] moves all the memos of a view with one look-up.
 
+mod accounts;
 mod cache;
 mod config;
-mod convoy;
+mod cycle_stack;
 mod data;
 mod events;
 mod fetch;
 mod graph;
 mod hierarchy;
-mod ledger;
+mod joint_memo;
 mod log;
 mod memo;
 mod pipeline;
 mod predictor;
-mod state;
-mod stopwatch;
+mod region_timer;
 mod store_sets;
 mod stores;
-mod tally;
 mod view;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::accounts::Accounts;
 pub use self::config::Core;
-use self::convoy::Convoy;
 use self::events::EventCounts;
 use self::hierarchy::Hierarchy;
-use self::ledger::Ledger;
-pub use self::log::Stretch;
-use self::log::{Log, Passage};
+use self::joint_memo::JointMemo;
+pub use self::log::LogRange;
+use self::log::{Log, StageCycles};
 use self::memo::{Memo, MemoCounts};
 use self::pipeline::Pipeline;
-use self::stopwatch::Stopwatch;
-use self::view::{Sight, View};
+use self::region_timer::RegionTimer;
+use self::view::{View, Visibility};
 use crate::trace::{Batch, Block, Edge};
 
 /// Tables of chunks are emptied when they hold this many micro-operations.
@@ -45,29 +48,40 @@ const MAX_CHUNK_OPS: usize = 1 << 19;
 const BYTES_PER_CHUNK: usize = 512;
 
 /// The measured part of the run on one core.
-#[derive(Debug, Serialize)]
+#[derive(Debug, JsonSchema, Serialize)]
 pub struct Timing {
     pub cycles: u64,
     pub cycles_by_cause: Vec<(String, u64)>,
     pub region_cycles: Vec<u64>,
     pub events: EventCounts,
     pub memo: MemoCounts,
-    pub passages: Vec<Passage>,
+    pub stage_cycles: Vec<StageCycles>,
     /// Each account's cycles, by the index of their cause.
     pub accounts: Vec<Vec<(u8, u64)>>,
 }
 
+/// The sizes of what a program and its instruction set number.
+#[derive(Clone, Copy)]
+pub struct Dimensions {
+    pub classes: usize,
+    /// With flags, and the state of custom instructions.
+    pub registers: usize,
+    /// In bytes.
+    pub widest_access: u8,
+    pub regions: usize,
+}
+
 /// What to note of single operations. With either, nothing is memoised.
-pub struct Watch<'a> {
-    pub log: Option<&'a Stretch>,
-    pub ledger: bool,
+pub struct Tracing<'a> {
+    pub log: Option<&'a LogRange>,
+    pub accounts: bool,
 }
 
 /// The cores that share a view.
 struct Group<'a> {
     hierarchy: usize,
     view: View,
-    convoy: Convoy<'a>,
+    joint_memo: JointMemo<'a>,
     /// Each member's place among all the cores.
     places: Vec<usize>,
 }
@@ -75,7 +89,7 @@ struct Group<'a> {
 pub struct Replay<'a> {
     hierarchies: Vec<Hierarchy<'a>>,
     groups: Vec<Group<'a>>,
-    /// For all memos together. It is looked at after each slice of this many chunks.
+    /// The bytes that all memos together may take. They are checked after every `slice` chunks.
     memo_bytes: usize,
     slice: usize,
 }
@@ -91,27 +105,32 @@ fn find_or_add<T>(items: &mut Vec<T>, wanted: impl Fn(&T) -> bool, make: impl Fn
 impl<'a> Replay<'a> {
     pub fn new(
         cores: &'a [Core],
-        classes: usize,
-        regions: usize,
+        dimensions: Dimensions,
         memo_bytes: usize,
-        watch: Watch,
+        tracing: Tracing,
     ) -> Result<Replay<'a>, String> {
         let (mut hierarchies, mut groups) = (Vec::new(), Vec::new());
         for (place, core) in cores.iter().enumerate() {
-            core.check(classes)?;
-            let sight = Sight::of(&core.pipeline);
+            core.check(dimensions.classes)?;
+            let visibility = Visibility::of(&core.pipeline);
             let same = |h: &Hierarchy| *h.config == core.hierarchy;
-            let hierarchy = find_or_add(&mut hierarchies, same, || Hierarchy::new(&core.hierarchy));
-            hierarchies[hierarchy].track_stores(sight.store_reach);
-            let same = |group: &Group| group.hierarchy == hierarchy && group.view.sight == sight;
-            let make =
-                || Group { hierarchy, view: View::new(sight.clone()), convoy: Convoy::new(), places: Vec::new() };
+            let hierarchy =
+                find_or_add(&mut hierarchies, same, || Hierarchy::new(&core.hierarchy, dimensions.widest_access));
+            hierarchies[hierarchy].track_stores(visibility.store_reach);
+            let same = |group: &Group| group.hierarchy == hierarchy && group.view.visibility == visibility;
+            let make = || Group {
+                hierarchy,
+                view: View::new(visibility.clone()),
+                joint_memo: JointMemo::new(),
+                places: Vec::new(),
+            };
             let group = find_or_add(&mut groups, same, make);
 
-            let mut pipeline = Pipeline::new(&core.pipeline);
-            (pipeline.log, pipeline.ledger) = (watch.log.cloned().map(Log::new), watch.ledger.then(Ledger::default));
-            let memoised = memo_bytes > 0 && watch.log.is_none() && !watch.ledger;
-            groups[group].convoy.members.push(Memo::new(pipeline, Stopwatch::new(regions), memoised));
+            let mut pipeline = Pipeline::new(&core.pipeline, dimensions.registers);
+            (pipeline.log, pipeline.accounts) =
+                (tracing.log.cloned().map(Log::new), tracing.accounts.then(Accounts::default));
+            let memoised = memo_bytes > 0 && tracing.log.is_none() && !tracing.accounts;
+            groups[group].joint_memo.members.push(Memo::new(pipeline, RegionTimer::new(dimensions.regions), memoised));
             groups[group].places.push(place);
         }
         let slice = (memo_bytes / BYTES_PER_CHUNK / cores.len().max(1)).clamp(1, 2048);
@@ -119,19 +138,19 @@ impl<'a> Replay<'a> {
     }
 
     fn memos(&mut self) -> impl Iterator<Item = &mut Memo<'a>> {
-        self.groups.iter_mut().flat_map(|group| &mut group.convoy.members)
+        self.groups.iter_mut().flat_map(|group| &mut group.joint_memo.members)
     }
 
     pub fn start(&mut self, measuring: bool, edges: &[Edge]) {
-        self.memos().for_each(|memo| memo.stopwatch.start(measuring, edges));
+        self.memos().for_each(|memo| memo.region_timer.start(measuring, edges));
     }
 
     pub fn batch(&mut self, batch: &Batch, blocks: &[Block]) {
         if self.hierarchies.iter().any(|h| h.chunk_ops > MAX_CHUNK_OPS) {
             self.hierarchies.iter_mut().for_each(Hierarchy::forget_chunks);
             for group in &mut self.groups {
-                group.view = View::new(group.view.sight.clone());
-                group.convoy.flush();
+                group.view = View::new(group.view.visibility.clone());
+                group.joint_memo.flush();
             }
             self.memos().for_each(Memo::flush);
         }
@@ -139,17 +158,17 @@ impl<'a> Replay<'a> {
             hierarchy.annotate(batch, blocks);
         }
         for memo in self.memos() {
-            memo.stopwatch.expect(&batch.edges);
+            memo.region_timer.expect(&batch.edges);
             memo.pipeline.log.iter_mut().for_each(|log| log.expect(batch, blocks));
-            memo.pipeline.ledger.iter_mut().for_each(|ledger| ledger.expect(batch, blocks));
+            memo.pipeline.accounts.iter_mut().for_each(|accounts| accounts.expect(batch, blocks));
         }
         for group in &mut self.groups {
             group.view.translate(&self.hierarchies[group.hierarchy], blocks);
         }
         for start in (0..batch.records.len()).step_by(self.slice) {
-            for Group { view, convoy, .. } in &mut self.groups {
+            for Group { view, joint_memo, .. } in &mut self.groups {
                 let rest = &view.stream[start..];
-                convoy.run(&rest[..rest.len().min(self.slice)], view);
+                joint_memo.run(&rest[..rest.len().min(self.slice)], view);
             }
             self.keep_to_budget();
         }
@@ -157,17 +176,17 @@ impl<'a> Replay<'a> {
 
     /// Flushes the largest tables until the rest fit.
     fn keep_to_budget(&mut self) {
-        let own = |group: &Group| group.convoy.bytes();
-        let largest = |group: &Group| group.convoy.members.iter().map(|memo| memo.bytes).max().unwrap_or(0);
+        let own = |group: &Group| group.joint_memo.bytes();
+        let largest = |group: &Group| group.joint_memo.members.iter().map(|memo| memo.bytes).max().unwrap_or(0);
         while self.groups.iter().map(own).sum::<usize>() + self.memos().map(|memo| memo.bytes).sum::<usize>()
             > self.memo_bytes
         {
             let group =
                 self.groups.iter_mut().max_by_key(|group| own(group).max(largest(group))).expect("bytes have an owner");
-            let (convoy_bytes, memo_bytes) = (own(group), largest(group));
-            group.convoy.flush();
-            if memo_bytes >= convoy_bytes {
-                group.convoy.members.iter_mut().filter(|memo| 2 * memo.bytes > memo_bytes).for_each(Memo::flush);
+            let (joint_bytes, memo_bytes) = (own(group), largest(group));
+            group.joint_memo.flush();
+            if memo_bytes >= joint_bytes {
+                group.joint_memo.members.iter_mut().filter(|memo| 2 * memo.bytes > memo_bytes).for_each(Memo::flush);
             }
         }
     }
@@ -175,22 +194,22 @@ impl<'a> Replay<'a> {
     pub fn finish(self) -> Vec<Timing> {
         let mut timings = Vec::new();
         for mut group in self.groups {
-            group.convoy.flush();
-            let events = self.hierarchies[group.hierarchy].shared.counts;
+            group.joint_memo.flush();
+            let events = self.hierarchies[group.hierarchy].sink.counts;
             let timing = |mut memo: Memo| {
                 let total = memo.drain();
-                let (measured, region_cycles) = memo.stopwatch.stop(&total);
+                let (measured, region_cycles) = memo.region_timer.stop(&total);
                 Timing {
                     cycles: measured.cycles,
                     cycles_by_cause: measured.named(memo.pipeline.config),
                     region_cycles,
                     events,
                     memo: memo.counts,
-                    passages: memo.pipeline.log.map_or(Vec::new(), |log| log.passages),
-                    accounts: memo.pipeline.ledger.map_or(Vec::new(), |ledger| ledger.accounts),
+                    stage_cycles: memo.pipeline.log.map_or(Vec::new(), |log| log.stage_cycles),
+                    accounts: memo.pipeline.accounts.map_or(Vec::new(), |accounts| accounts.cycles),
                 }
             };
-            timings.extend(group.places.into_iter().zip(group.convoy.members.into_iter().map(timing)));
+            timings.extend(group.places.into_iter().zip(group.joint_memo.members.into_iter().map(timing)));
         }
         timings.sort_by_key(|&(place, _)| place);
         timings.into_iter().map(|(_, timing)| timing).collect()

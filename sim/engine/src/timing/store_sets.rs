@@ -22,7 +22,7 @@ impl StoreSets {
     pub fn new(config: &StoreSetConfig) -> StoreSets {
         StoreSets {
             config: config.clone(),
-            recent: Stores::new(config.reach.into()),
+            recent: Stores::new(config.reach.into(), 4),
             entries: vec![0; config.reach.into()],
             sets: vec![None; config.entries],
             latest: vec![None; config.entries],

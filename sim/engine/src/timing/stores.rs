@@ -3,8 +3,8 @@
 use crate::memory::Address;
 
 const BUCKETS: usize = 1024;
-/// A micro-operation's store leaves at most three pieces, and the longest reach is 1,024.
-const RING: usize = 4096;
+/// A store of 16 bytes leaves at most five pieces, and the longest reach is 1,024.
+const RING: usize = 8192;
 /// The place after the ring, whose piece is never in reach.
 const NOWHERE: u16 = RING as u16;
 
@@ -14,22 +14,23 @@ struct Piece {
     /// The first micro-operation from which it is out of reach.
     expires: u64,
     start: Address,
-    shape: Shape,
+    touched: Bytes,
 }
 
+/// Which bytes of its word a piece has written.
 #[derive(Clone, Copy, Default)]
 #[repr(align(4))]
-pub struct Shape {
+pub struct Bytes {
     /// Where the piece that it displaced lies in the ring. That place is not reused while this one is in reach.
     previous: u16,
     /// A bit for each byte from its start.
     bytes: u16,
 }
 
-impl Shape {
+impl Bytes {
     /// Of an access that lies within one word, and displaces nothing.
-    pub fn lone(size: u8) -> Shape {
-        Shape { previous: NOWHERE, bytes: byte_mask(size) as u16 }
+    pub fn within_word(size: u8) -> Bytes {
+        Bytes { previous: NOWHERE, bytes: byte_mask(size) as u16 }
     }
 }
 
@@ -61,29 +62,30 @@ fn pieces(address: Address, size: u8, mut each: impl FnMut(u32, u16)) {
 
 impl Stores {
     /// Remembers stores for `reach` micro-operations.
-    pub fn new(reach: u64) -> Stores {
+    pub fn new(reach: u64, widest_access: u8) -> Stores {
+        let pieces = usize::from(widest_access).div_ceil(4) + 1;
         let (newest, ring) = (Box::new([Piece::default(); BUCKETS]), Box::new([Piece::default(); RING + 1]));
-        Stores { reach, newest, ring, count: 0, mask: (3 * reach as usize + 1).next_power_of_two() - 1 }
+        Stores { reach, newest, ring, count: 0, mask: (pieces * reach as usize + 1).next_power_of_two() - 1 }
     }
 
     /// Deals with an access within one word, and is false if a store in reach comes near it.
     /// A load is noted as a store that has already expired, which spares the host a branch that it cannot predict.
     #[inline(always)]
-    pub fn note_lone(&mut self, start: Address, shape: Shape, at: u64, expires: u64) -> bool {
+    pub fn note_if_independent(&mut self, start: Address, touched: Bytes, at: u64, expires: u64) -> bool {
         let newest = &mut self.newest[start as usize / 4 % BUCKETS];
-        let is_lone = newest.expires <= at;
-        if is_lone {
-            *newest = Piece { expires, start, shape };
+        let is_independent = newest.expires <= at;
+        if is_independent {
+            *newest = Piece { expires, start, touched };
         }
-        is_lone
+        is_independent
     }
 
     #[inline(always)]
     pub fn store(&mut self, address: Address, size: u8, at: u64) {
         pieces(address, size, |word, bytes| {
             self.count = (self.count + 1) & self.mask;
-            let shape = Shape { previous: self.count as u16, bytes };
-            let piece = Piece { expires: at + self.reach, start: word.wrapping_mul(4), shape };
+            let touched = Bytes { previous: self.count as u16, bytes };
+            let piece = Piece { expires: at + self.reach, start: word.wrapping_mul(4), touched };
             self.ring[self.count % RING] = std::mem::replace(&mut self.newest[word as usize % BUCKETS], piece);
         });
     }
@@ -94,7 +96,7 @@ impl Stores {
         pieces(address, size, |word, mut wanted| {
             let mut piece = &self.newest[word as usize % BUCKETS];
             while at < piece.expires {
-                let bytes = piece.shape.bytes << (piece.start % 4);
+                let bytes = piece.touched.bytes << (piece.start % 4);
                 if piece.start / 4 == word && bytes & wanted != 0 {
                     wanted &= !bytes;
                     found((at + self.reach - piece.expires) as u16);
@@ -102,7 +104,7 @@ impl Stores {
                         break;
                     }
                 }
-                piece = &self.ring[usize::from(piece.shape.previous)];
+                piece = &self.ring[usize::from(piece.touched.previous)];
             }
         });
     }

@@ -6,11 +6,12 @@ use rustc_hash::FxBuildHasher;
 use super::config::PipelineConfig;
 use super::events::Event;
 use super::hierarchy::{Hierarchy, RawChunk};
-use crate::trace::{Access, Block, Case, RESULTS, Registers, Uop};
+use crate::trace::Block;
+use crate::uop::{Access, BASE, Case, Reads, SECOND, Uop, Writes};
 
-/// What decides which events a core can see.
+/// What decides which events can change a core's timing. Cores that agree in it share a [`View`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sight {
+pub struct Visibility {
     out_of_order: bool,
     /// A store this many micro-operations back, or more, has left the window.
     pub store_reach: u16,
@@ -18,10 +19,10 @@ pub struct Sight {
     last_cases: Vec<u8>,
 }
 
-impl Sight {
-    pub fn of(config: &PipelineConfig) -> Sight {
+impl Visibility {
+    pub fn of(config: &PipelineConfig) -> Visibility {
         let last_case = |cases: &[_]| (1..cases.len()).rfind(|&i| cases[i] != cases[i - 1]).unwrap_or(0) as u8;
-        Sight {
+        Visibility {
             out_of_order: config.out_of_order,
             store_reach: if config.out_of_order { config.window as u16 } else { 0 },
             last_cases: config.classes.iter().map(|class| last_case(&class.cases)).collect(),
@@ -31,13 +32,13 @@ impl Sight {
 
 /// All that the pipeline has to remember of an operation once its registers are renamed.
 #[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq)]
-pub struct Kind {
+pub struct OpInfo {
     pub class: u16,
     pub case: u8,
     pub flags: u16,
 }
 
-impl Kind {
+impl OpInfo {
     /// Its condition failed on an in-order core: it takes an issue slot and does nothing.
     pub const SKIPPED: u16 = 1;
     pub const LOAD: u16 = 1 << 1;
@@ -58,13 +59,12 @@ impl Kind {
     }
 }
 
+/// A micro-operation of a chunk, with its events.
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Op {
-    pub kind: Kind,
-    pub reads: Registers,
-    pub shifted: Registers,
-    pub late: Registers,
-    pub writes: [Registers; RESULTS],
+    pub info: OpInfo,
+    pub reads: Reads,
+    pub writes: Writes,
     /// Its events that involve a buffer or another operation.
     pub memory: Vec<Event>,
     pub starts_fetch_block: bool,
@@ -78,17 +78,17 @@ pub struct Op {
 }
 
 pub struct View {
-    pub sight: Sight,
+    pub visibility: Visibility,
     pub chunks: IndexSet<Vec<Op>, FxBuildHasher>,
     /// The latest batch, as indices into `chunks`.
     pub stream: Vec<u32>,
-    /// The chunk for each of the hierarchy's.
+    /// For each of the hierarchy's raw chunks, the index of the chunk that it becomes here.
     from_raw: Vec<u32>,
 }
 
 impl View {
-    pub fn new(sight: Sight) -> View {
-        View { sight, chunks: IndexSet::default(), stream: Vec::new(), from_raw: Vec::new() }
+    pub fn new(visibility: Visibility) -> View {
+        View { visibility, chunks: IndexSet::default(), stream: Vec::new(), from_raw: Vec::new() }
     }
 
     pub fn translate(&mut self, hierarchy: &Hierarchy, blocks: &[Block]) {
@@ -118,11 +118,11 @@ impl View {
         };
         let mut ops: Vec<Op> = block.uops.iter().rev().map(op).collect();
         ops[0].taken = block.taken(raw.failed);
-        ops[0].kind.flags |= if raw.marked { Kind::MARKED } else { 0 };
+        ops[0].info.flags |= if raw.marked { OpInfo::MARKED } else { 0 };
         ops.reverse();
         if raw.mispredicted {
             let branch = block.leaving_at();
-            ops[branch].kind.flags |= Kind::MISPREDICTED;
+            ops[branch].info.flags |= OpInfo::MISPREDICTED;
             ops.get_mut(branch + 1).into_iter().for_each(|slot| slot.overtakes_branch = true);
         }
         for &(index, event) in &raw.events {
@@ -132,24 +132,25 @@ impl View {
     }
 
     fn op(&self, uop: &Uop, case: u8, failed: bool) -> Op {
-        let mut op = Op { reads: uop.reads, shifted: uop.shifted, late: uop.late, ..Op::default() };
-        if failed && !self.sight.out_of_order {
-            op.kind = Kind { class: uop.class, case: 0, flags: Kind::SKIPPED };
+        let mut op = Op { reads: uop.reads.clone(), ..Op::default() };
+        if failed && !self.visibility.out_of_order {
+            op.info = OpInfo { class: uop.class, case: 0, flags: OpInfo::SKIPPED };
             return op;
         }
         // With renaming, a conditional operation always runs, and picks between its result and the old value.
-        if uop.conditional && self.sight.out_of_order {
-            op.reads |= uop.writes.iter().fold(0, |all, registers| all | registers);
+        if uop.conditional && self.visibility.out_of_order {
+            op.reads = uop.clone().reads(uop.written()).reads;
         }
         let flags = match uop.access {
-            Some((Access::Load, _)) => Kind::LOAD,
-            Some((Access::Store, _)) => Kind::STORE,
+            Some((Access::Load, _)) => OpInfo::LOAD,
+            Some((Access::Store, _)) => OpInfo::STORE,
             _ => 0,
         };
-        let has = |result: usize, flag| if uop.writes[result] != 0 { flag } else { 0 };
-        let case = case.min(self.sight.last_cases[uop.class as usize]);
-        op.kind = Kind { class: uop.class, case, flags: flags | has(1, Kind::SECOND) | has(2, Kind::BASE) };
-        op.writes = uop.writes;
+        let has = |result, flag| if uop.written_as(result).is_empty() { 0 } else { flag };
+        let case = case.min(self.visibility.last_cases[uop.class as usize]);
+        op.info =
+            OpInfo { class: uop.class, case, flags: flags | has(SECOND, OpInfo::SECOND) | has(BASE, OpInfo::BASE) };
+        op.writes = uop.writes.clone();
         op
     }
 
@@ -158,13 +159,13 @@ impl View {
             Event::FetchBlock => op.starts_fetch_block = true,
             Event::FetchMiss => op.fetch_miss = true,
             Event::FetchFromMemory => op.fetch_from_memory = true,
-            Event::FillFromMemory => op.kind.flags |= Kind::FROM_MEMORY,
+            Event::FillFromMemory => op.info.flags |= OpInfo::FROM_MEMORY,
             Event::FetchTlbMiss => op.fetch_tlb_miss = true,
-            Event::DataTlbMiss => op.kind.flags |= Kind::TLB_MISS,
-            Event::Forward(back) if back >= self.sight.store_reach => {}
+            Event::DataTlbMiss => op.info.flags |= OpInfo::TLB_MISS,
+            Event::Forward(back) if back >= self.visibility.store_reach => {}
             Event::Forward(_) | Event::Filling(_) => op.memory.push(event),
             Event::Fill | Event::Write => {
-                op.kind.flags |= if event == Event::Fill { Kind::FILLS } else { Kind::WRITES_OUT };
+                op.info.flags |= if event == Event::Fill { OpInfo::FILLS } else { OpInfo::WRITES_OUT };
                 op.memory.push(event);
             }
         }

@@ -1,0 +1,170 @@
+"""Measures the cycle counts and errors of the README and docs/. Each stands there as `<!--NAME-->TEXT<!--/-->`."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+import isalab
+import validate
+
+ROOT = Path(__file__).resolve().parent.parent
+RECORDED = tomllib.loads(Path(__file__).with_name("recorded.toml").read_text("utf-8"))
+M0, SPARC = "cortex-m0plus", "ultrasparc2"
+P256, B163, RSA = "ecdh:curve=P-256", "ecdh:curve=B-163", "rsa-sign:bits=1024"
+
+Figures: TypeAlias = dict[str, str]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return (
+            "|"
+            + "|".join(f" {cell:,} " if isinstance(cell, int) else f" {cell} " if cell else " " for cell in cells)
+            + "|"
+        )
+
+    return "\n".join(["", line(header), "|---" * len(header) + "|", *map(line, rows), ""])
+
+
+def fenced(text: str) -> str:
+    return f"\n```text\n{text.strip(chr(10))}\n```\n"
+
+
+def cycles(workloads: Sequence[str], core: str, axes: dict[str, Any] | None = None) -> list[int]:
+    """Of each point, in the study's order."""
+    rows = isalab.sweep({"workloads": workloads, "core": core, "axes": axes or {}}, progress=False)
+    if not rows["verified"].fill_null(False).all():
+        sys.exit(f"{', '.join(workloads)} on {core}: {rows['reason'].drop_nulls().first()!r}")
+    return rows["cycles"].to_list()
+
+
+def printed(*scripts: str) -> list[str]:
+    """By each of these shell scripts, which run one after the other in a new folder."""
+    environment = {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "COLUMNS": "80",
+    }
+    outputs = []
+    with tempfile.TemporaryDirectory(prefix="isalab-") as folder:
+        for script in scripts:
+            done = subprocess.run(
+                ["bash", "-e", "-c", script], cwd=folder, env=environment, capture_output=True, text=True, timeout=900
+            )
+            if done.returncode:
+                sys.exit(f"{script}\n{done.stderr}")
+            outputs.append(done.stdout)
+    return outputs
+
+
+def _titled(output: str, title: str) -> str:
+    """The first table whose title starts so."""
+    return fenced("\n\n".join(output[output.index(title) :].split("\n\n")[:2]))
+
+
+def commands() -> Figures:
+    """It runs the whole tutorial, and so shows that it works."""
+    tutorial = re.findall(r"^```sh\n(.*?)^```$", (ROOT / "docs" / "tutorial.md").read_text("utf-8"), re.M | re.S)
+    outputs = printed(*tutorial)
+    check = next(line for line in outputs[1].splitlines() if "xscale:" in line)
+    sweep = next(output for script, output in zip(tutorial, outputs, strict=True) if "isalab sweep" in script)
+    code = ".globl main\nmain: mvn r2, #0; nop; nop\n"
+    code += "umlal r6, r8, r1, r2; add r9, r1, r2; sub r3, r8, r9; mov r0, r1; bx lr"
+    ideal = " ".join(f"--set {key}=perfect" for key in ("icache.size", "dcache.size", "itlb.entries", "dtlb.entries"))
+    diagram, demo = printed(
+        f"echo '{code}' > main.S; isalab pipeline main.S {ideal} --function main --skip 3 --count 4",
+        "isalab sweep demo --formats csv",
+    )
+    figures = {"tutorial-check": fenced(check), "tutorial-sweep": _titled(sweep, "Speedup of")}
+    return figures | {"pipeline": fenced(diagram), "demo": _titled(demo, "On ")}
+
+
+def avr() -> Figures:
+    published = RECORDED["atmega128"]
+    rows = zip(published.items(), cycles(list(published), "atmega128"), strict=True)
+    header = ["Target", "Cycles", "Published", ""]
+    return {"avr": table(header, ([f"`{target}`", ours, *theirs] for (target, theirs), ours in rows))}
+
+
+def cortex_m() -> Figures:
+    targets, helpers = ["int-mul:bits=256", "x25519", P256, B163, RSA], ("umulx", "muladd")
+    on_integers = [target for target in targets if target != B163]
+    columns = {"M0+": dict(zip(targets, cycles(targets, M0), strict=True))}
+    for ext in helpers:
+        columns[f"M0+ with `{ext}`"] = dict(zip(on_integers, cycles(on_integers, M0, {"ext": [[ext]]}), strict=True))
+    for name in ("M3", "M4"):
+        columns[name] = dict(zip(targets, cycles(targets, f"cortex-{name.lower()}"), strict=True))
+    (pinned,) = cycles([f"{RSA},style=assembly"], M0, {"ext": [["muladd"]]})
+    rows = ([f"`{target}`", *(column.get(target) for column in columns.values())] for target in targets)
+    return {
+        "cortex-m": table(["Target", *columns], rows),
+        "rsa-in-assembly": f"{pinned:,}",
+        "times-pornin": f"{columns['M0+']['x25519'] / RECORDED['chips']['pornin']['theirs']:.1f}",
+        "times-lenngren": f"{columns['M4']['x25519'] / RECORDED['chips']['lenngren']['theirs']:.1f}",
+    }
+
+
+def sparc() -> Figures:
+    study, both = isalab.sweep("sparc", progress=False), "umulx+addxc+addxccc"
+
+    def point(workload: str, ext: str, latency: str = "default") -> dict[str, Any]:
+        return study.filter(pl.col("units.mul.latency") == latency, workload=workload, ext=ext).row(0, named=True)
+
+    header = ["Target", "Cycles", "Speedup with `umulx`", "and the two additions", "`muladd`", "`mulgf2`"]
+    rows = (
+        [f"`{name}`", point(name, "none")["cycles"]]
+        + [f"{point(name, ext)['speedup']:.2f}" for ext in ("umulx", both, "muladd", "mulgf2")]
+        for name in (RSA, P256, B163)
+    )
+    figures = {"sparc": table(header, rows)}
+    for name, workload in (("rsa", RSA), ("p256", P256)):
+        figures[f"fast-umulx-{name}"] = f"{point(workload, 'umulx', '2')['speedup']:.2f}"
+        for speed, latency in (("slow", "default"), ("fast", "2")):
+            alone, together = (point(workload, ext, latency)["cycles"] for ext in ("umulx", both))
+            figures[f"{speed}-additions-{name}"] = f"{alone / together - 1:.0%}"
+    targets = ["int-mul:bits=256,warm_up=true", RSA, P256, B163]
+    counts = cycles(targets, SPARC, {"workload.word": [32, 64]})
+    pairs = dict(zip(targets, zip(counts[::2], counts[1::2], strict=True), strict=True))
+    figures["sparc-words"] = table(["Target", "32 bits", "64 bits"], ([f"`{t}`", *pair] for t, pair in pairs.items()))
+    apart = max(max(pair) / min(pair) for target, pair in pairs.items() if target != B163)
+    return figures | {"words-apart": f"{apart - 1:.1%}"}
+
+
+def more_units() -> Figures:
+    wide = {"pipeline.width": [4], "pipeline.order": ["out-of-order"], "units.alu.count": [2, 4]}
+    two, four = cycles(["field-mul:field=B-163,warm_up=true"], "xscale", wide)
+    return {"more-alus": f"{four / two - 1:.0%}"}
+
+
+def validation() -> Figures:
+    chips, errors = RECORDED["chips"], validate.errors()
+    off = {name: chip["ours"] / chip["theirs"] - 1 for name, chip in chips.items()}
+    rows = (
+        [chip["program"], f"`{chip['core']}`", chip["theirs"], chip["ours"], f"{round(100 * off[name], 3):.2g}%"]
+        for name, chip in chips.items()
+    )
+    baseline = [
+        [f"`isalab run {P256}`", *cycles([P256], "xscale")],
+        ["micro-ecc at its fastest", RECORDED["micro-ecc"]["cycles"]],
+    ]
+    return {
+        "chips": table(["Program", "Core", "Its author's count", "isalab", "Error"], rows),
+        "chips-worst": f"{max(map(abs, off.values())):.1%}",
+        "memcpy": str(chips["pornin"]["memcpy"]),
+        "peers": f"\n{validate.as_table(errors)}\n",
+        "gem5-o3": f"{errors['ECC and RSA in gem5, gem5-o3'].mean:.1%}",
+        "gem5-minor": f"{errors['ECC and RSA in gem5, gem5-minor'].mean:.0%}",
+        "baseline": table(["Code", "Cycles"], baseline),
+    }
+
+
+def measured() -> Figures:
+    return commands() | avr() | cortex_m() | sparc() | more_units() | validation()

@@ -1,0 +1,99 @@
+//! What the engine is asked, and what it answers. `isalab/_boundary.py` is generated from these types.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::custom::Instruction;
+use crate::host::Surroundings;
+use crate::memory::Address;
+use crate::profile::Profile;
+use crate::regions::RegionCounts;
+use crate::timing::{Core, LogRange, Timing};
+use crate::uop::MicroOps;
+
+/// The memories of a microcontroller, in bytes.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Memories {
+    pub flash: u32,
+    pub ram_start: u16,
+    pub ram: u16,
+    /// The addresses of each UART's status register and data register.
+    pub uarts: Vec<(u16, u16)>,
+}
+
+/// What a program runs on, apart from time.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Platform {
+    pub architecture: String,
+    /// Without them, a program has all the memory that it asks for.
+    pub memories: Option<Memories>,
+    pub custom: Vec<Instruction>,
+}
+
+/// Bytes to put into guest memory before a run.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    pub address: Address,
+    pub data: Vec<u8>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Job {
+    pub platform: Platform,
+    pub cores: Vec<Core>,
+    pub micro_ops: MicroOps,
+    pub surroundings: Surroundings,
+    pub inputs: Vec<Input>,
+    /// Address and length of what to read back after the run.
+    pub outputs: Vec<(Address, u32)>,
+    /// The function to measure, or else the whole program.
+    pub measured: Option<Address>,
+    pub regions: Vec<Address>,
+    pub max_instructions: u64,
+    /// Memory for all memos together; 0 turns them off.
+    pub memo_bytes: usize,
+    pub log: Option<LogRange>,
+    pub profile: bool,
+}
+
+/// The bytes that a program takes of a microcontroller's memories. `stack` is the most that it ever had.
+#[derive(Clone, Copy, Debug, JsonSchema, Serialize)]
+pub struct Footprint {
+    pub flash: u32,
+    pub data: u32,
+    pub stack: u32,
+}
+
+#[derive(JsonSchema, Serialize)]
+pub struct Outcome {
+    pub exit_code: i32,
+    /// It called `abort`, failed an `assert`, or told its debugger of an error.
+    pub aborted: bool,
+    pub stdout: String,
+    pub stderr: String,
+    pub outputs: Vec<Vec<u8>>,
+    pub instructions: u64,
+    pub instructions_before: u64,
+    /// Micro-operations of each timing class, failed conditions included.
+    pub class_counts: Vec<u64>,
+    pub custom_counts: Vec<u64>,
+    pub regions: Vec<RegionCounts>,
+    pub footprint: Option<Footprint>,
+    pub warnings: Vec<String>,
+    pub profile: Option<Profile>,
+    /// One for each of the job's cores.
+    pub timings: Vec<Timing>,
+}
+
+/// Registers and some memory, before or after a few instructions that a test sets beside another emulator.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+pub struct Snapshot {
+    pub registers: Vec<u32>,
+    pub status: u32,
+    pub data_start: Address,
+    pub data: Vec<u8>,
+}

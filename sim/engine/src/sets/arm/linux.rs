@@ -1,0 +1,172 @@
+//! Linux on 32-bit ARM, as far as a static program of one thread needs it.
+
+use std::io::SeekFrom;
+
+use syscalls::arm::Sysno;
+
+use crate::error::Fault;
+use crate::host::EPOCH_SECONDS;
+use crate::host::files::{Answer, EINVAL, ENOENT, ENOMEM, ENOSYS, ENOTTY, Errno, MAX_TRANSFER, Mode};
+use crate::isa::World;
+use crate::memory::{Address, MAX_BYTES, PAGE};
+
+/// Where `mmap` finds room.
+const MAPPINGS: std::ops::Range<Address> = 0x4000_0000..0x4000_0000 + MAX_BYTES as u32;
+const MAP_FIXED: u32 = 0x10;
+const MAP_ANONYMOUS: u32 = 0x20;
+const RLIMIT_STACK: u32 = 3;
+/// The exact clock of that kind, and the coarse one.
+const REAL_TIME: [u32; 2] = [0, 5];
+const PROCESS: u32 = 100;
+
+pub fn call(world: &mut World, number: u32, arguments: [u32; 6]) -> Result<u32, Fault> {
+    let name = Sysno::new(number as usize).ok_or(Fault::UnknownCall("Linux system", number))?;
+    Ok(answer(world, name, arguments)?.unwrap_or_else(Errno::wrapping_neg))
+}
+
+fn answer(world: &mut World, name: Sysno, [a, b, c, d, e, _]: [u32; 6]) -> Answer {
+    use Sysno::*;
+    Ok(match name {
+        exit | exit_group => {
+            world.exit_code = Some((a & 0xff) as i32);
+            Ok(0)
+        }
+        tgkill => return Err(Fault::Signal(c)),
+        kill | tkill => return Err(Fault::Signal(b)),
+
+        read => world.read(a, b, c)?,
+        write => world.write(a, b, c)?,
+        writev => write_vector(world, a, b, c)?,
+        open => open_file(world, a, b)?,
+        openat => open_file(world, b, c)?,
+        close => world.host.files.close(a),
+        unlink => world.memory.string(a).map(|path| world.host.files.remove(&path))?,
+        lseek => seek(world, a, (b as i32).into(), c).map(|place| place as u32),
+        _llseek => match seek(world, a, i64::from(b) << 32 | i64::from(c), e) {
+            Ok(place) => put(world, d, &[place as u32, (place >> 32) as u32])?,
+            Err(errno) => Err(errno),
+        },
+        fstat64 => describe(world, a, b, false)?,
+        statx if world.memory.string(b)?.is_empty() => describe(world, a, e, true)?,
+        ioctl => Err(ENOTTY),
+        // The C library asks for its own path, and can do without.
+        readlink | readlinkat => Err(ENOENT),
+
+        brk => Ok(move_break(world, a)),
+        mmap2 if d & (MAP_ANONYMOUS | MAP_FIXED) == MAP_ANONYMOUS => map(world, b),
+        munmap => {
+            unmap(world, a, b);
+            Ok(0)
+        }
+        // The C library then copies.
+        mremap => Err(ENOMEM),
+
+        clock_gettime | clock_gettime64 | gettimeofday => {
+            let elapsed = world.host.elapsed();
+            let since_1970 = if name == gettimeofday || REAL_TIME.contains(&a) { EPOCH_SECONDS } else { 0 };
+            let (seconds, rest) = ((since_1970 + elapsed / 1_000_000_000) as u32, (elapsed % 1_000_000_000) as u32);
+            match name {
+                gettimeofday => put(world, a, &[seconds, rest / 1000])?,
+                clock_gettime => put(world, b, &[seconds, rest])?,
+                _ => put(world, b, &[seconds, 0, rest, 0])?,
+            }
+        }
+        getrandom => {
+            let bytes = world.host.random_bytes(b.min(MAX_TRANSFER) as usize);
+            world.memory.write_all(a, &bytes).map(|()| Ok(bytes.len() as u32))?
+        }
+        uname => {
+            let fields = ["Linux", "isalab", "6.1.0", "", "arm", ""].map(|field| format!("{field:\0<65}"));
+            world.memory.write_all(a, fields.concat().as_bytes()).map(|()| Ok(0))?
+        }
+        ugetrlimit => put(world, b, &[if a == RLIMIT_STACK { world.host.stack.len() as u32 } else { u32::MAX }; 2])?,
+        // Its uptime, its loads, all its memory and what is free, and so on to the unit of these.
+        sysinfo => put(world, a, &[0, 0, 0, 0, MAX_BYTES as u32, MAX_BYTES as u32, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0])?,
+        getpid | gettid | set_tid_address | getuid32 | geteuid32 | getgid32 | getegid32 => Ok(PROCESS),
+        // With one thread and no signals these have nothing to do.
+        mprotect | madvise | rt_sigaction | rt_sigprocmask | set_robust_list => Ok(0),
+        rseq => Err(ENOSYS),
+        _ => return Err(Fault::CallNotSimulated(name.name(), name.id() as u32)),
+    })
+}
+
+fn put(world: &mut World, start: Address, words: &[u32]) -> Answer {
+    world.memory.write_words(start, words).map(|()| Ok(0))
+}
+
+fn write_vector(world: &mut World, descriptor: u32, vector: Address, count: u32) -> Answer {
+    let mut total = 0;
+    for index in 0..count.min(1024) {
+        let [start, length] = world.memory.words(vector.wrapping_add(8 * index))?;
+        match world.write(descriptor, start, length)? {
+            Ok(written) if written == length => total += written,
+            last => return Ok(last.map(|written| total + written)),
+        }
+    }
+    Ok(Ok(total))
+}
+
+fn open_file(world: &mut World, path: Address, flags: u32) -> Answer {
+    let [create, exclusive, truncate, append] = [0o100, 0o200, 0o1000, 0o2000].map(|flag| flags & flag != 0);
+    let mode = Mode { read: flags & 3 != 1, write: flags & 3 != 0, create, exclusive, truncate, append };
+    Ok(world.host.files.open(&world.memory.string(path)?, mode))
+}
+
+fn seek(world: &mut World, descriptor: u32, offset: i64, whence: u32) -> Result<u64, Errno> {
+    let to = match whence {
+        0 if offset >= 0 => SeekFrom::Start(offset as u64),
+        1 => SeekFrom::Current(offset),
+        2 => SeekFrom::End(offset),
+        _ => return Err(EINVAL),
+    };
+    world.host.files.seek(descriptor, to)
+}
+
+/// Fills in a `stat64`, or a `statx`: a file of its length, or else a pipe.
+fn describe(world: &mut World, descriptor: u32, start: Address, extended: bool) -> Answer {
+    let length = match world.host.files.length(descriptor) {
+        Ok(length) => length,
+        Err(errno) => return Ok(Err(errno)),
+    };
+    let (mode, size) = (if length.is_some() { 0o100_600 } else { 0o010_600 }, length.unwrap_or(0));
+    // Where its links, mode, size and block size lie, in words, and how many words it has.
+    let (places, words) = if extended { ([4, 7, 10, 1], 64) } else { ([5, 4, 12, 14], 26) };
+    let mut fields = vec![0; words];
+    places.into_iter().zip([1, mode, size as u32, PAGE as u32]).for_each(|(place, value)| fields[place] = value);
+    fields[places[2] + 1] = (size >> 32) as u32;
+    fields[0] = if extended { 0x7ff } else { 0 };
+    put(world, start, &fields)
+}
+
+fn move_break(world: &mut World, wanted: Address) -> Address {
+    let heap = world.host.heap.clone();
+    if wanted >= heap.start && ((wanted - heap.start) as usize) < MAX_BYTES / 2 {
+        world.memory.allow(heap.start..wanted);
+        world.memory.clear(wanted..heap.end);
+        world.host.heap.end = wanted;
+    }
+    world.host.heap.end
+}
+
+fn map(world: &mut World, length: u32) -> Result<u32, Errno> {
+    let length = length.checked_next_multiple_of(PAGE as u32).filter(|&length| length > 0).ok_or(EINVAL)?;
+    let mappings = &mut world.host.mappings;
+    let starts = std::iter::once(MAPPINGS.start).chain(mappings.iter().map(|mapping| mapping.end));
+    let ends = mappings.iter().map(|mapping| mapping.start).chain([MAPPINGS.end]);
+    let (index, (start, _)) =
+        starts.zip(ends).enumerate().find(|(_, (start, end))| end - start >= length).ok_or(ENOMEM)?;
+    mappings.insert(index, start..start + length);
+    world.memory.allow(MAPPINGS.start..start + length);
+    Ok(start)
+}
+
+/// The pages stay readable, as zeros.
+fn unmap(world: &mut World, start: Address, length: u32) {
+    let end = start.saturating_add(length).checked_next_multiple_of(PAGE as u32).unwrap_or(Address::MAX);
+    let mut left = Vec::new();
+    for mapping in std::mem::take(&mut world.host.mappings) {
+        world.memory.clear(mapping.start.max(start)..mapping.end.min(end));
+        left.extend([mapping.start..mapping.end.min(start), mapping.start.max(end)..mapping.end]);
+    }
+    world.host.mappings = left.into_iter().filter(|mapping| !mapping.is_empty()).collect();
+}

@@ -1,0 +1,156 @@
+//! Jumps, calls, branches, skips, and the two ways to end.
+
+use super::bits::masked;
+use super::class::Class;
+use super::data_space::{IO, names_at};
+use super::form::{Decoding, Fields, Form, row};
+use super::registers::{I, OTHER_IO, STACK_POINTER, Z, flag_names, name, pair_name};
+use super::{Architecture, Cpu, Executed, Op, Run};
+use crate::chain::Runs;
+use crate::error::Fault;
+use crate::memory::Address;
+use crate::registers::Registers;
+use crate::trace::Flow;
+use crate::uop::{Access, Case, Uop};
+
+#[rustfmt::skip]
+pub const FORMS: &[Form] = &[
+    row("1100 kkkk kkkk kkkk", "rjmp {offset}", |f| jump(f, Class::Jump, f.relative_target())),
+    row("1101 kkkk kkkk kkkk", "rcall {offset}", |f| call(f, Class::Call, f.relative_target(), call_to::<2>)),
+    row("1001 010k kkkk 110k kkkkkkkkkkkkkkkk", "jmp {address}", |f| jump(f, Class::JumpLong, 2 * f.get('k'))),
+    row("1001 010k kkkk 111k kkkkkkkkkkkkkkkk", "call {address}", |f| call(f, Class::CallLong, 2 * f.get('k'), call_to::<4>)),
+    row("1001 010c 000e 1001", "{e:|e}i{c:jmp|call}", indirect),
+    row("1001 0101 000i 1000", "ret{i:|i}", ret),
+    row("1111 00kk kkkk kbbb", "br{b:lo|eq|mi|vs|lt|hs|ts|ie} {offset}", branch::<true>),
+    row("1111 01kk kkkk kbbb", "br{b:sh|ne|pl|vc|ge|hc|tc|id} {offset}", branch::<false>),
+    row("0001 00rd dddd rrrr", "cpse {d}, {r}", |f| skip(f, name(f.register('d')) | name(f.register('r')), |cpu, op| cpu.skip_if(op, cpu.r[op.d] == cpu.r[op.r]))),
+    row("1111 110d dddd 0bbb", "sbrc {d}, {b}", |f| Ok(masked(f, skip(f, name(f.register('d')), |cpu, op| cpu.skip_if(op, cpu.r[op.d] & op.r == 0))?))),
+    row("1111 111d dddd 0bbb", "sbrs {d}, {b}", |f| Ok(masked(f, skip(f, name(f.register('d')), |cpu, op| cpu.skip_if(op, cpu.r[op.d] & op.r != 0))?))),
+    row("1001 1001 kkkk kbbb", "sbic {k}, {b}", skip_on_io::<false>),
+    row("1001 1011 kkkk kbbb", "sbis {k}, {b}", skip_on_io::<true>),
+    row("1001 0101 1000 1000", "sleep", |f| f.flowing(f.op(end), system(), Flow::System)),
+    row("0000 0000 0000 0000", "nop", nothing),
+    // There is no watchdog to reset, and no debugger to stop for.
+    row("1001 0101 1010 1000", "wdr", nothing),
+    row("1001 0101 1001 1000", "break", nothing),
+];
+
+impl Architecture {
+    fn return_bytes(self) -> u8 {
+        if self == Architecture::Avr6 { 3 } else { 2 }
+    }
+}
+
+impl Cpu {
+    #[inline(always)]
+    fn go(&mut self, target: Address) -> Executed {
+        self.target = Some(target);
+        Ok(())
+    }
+
+    /// For a branch or a skip, whose target is in `k`.
+    #[inline(always)]
+    fn skip_if(&mut self, op: &Op, holds: bool) -> Executed {
+        self.target = holds.then_some(op.k);
+        Ok(())
+    }
+
+    fn call(&mut self, back: Address, target: Address) -> Executed {
+        self.push(back / 2, self.architecture.return_bytes())?;
+        self.go(target)
+    }
+}
+
+fn nothing(f: &Fields) -> Decoding {
+    f.one(f.op(|_, _| Ok(())), Uop::new(Class::Alu))
+}
+
+fn system() -> Uop {
+    Uop::new(Class::System).reads(name(24) | flag_names(I))
+}
+
+/// Only an interrupt could end a sleep or a jump to itself.
+fn end(cpu: &mut Cpu, _: &Op) -> Executed {
+    if cpu.r.flag(I) {
+        return Err(Fault::AwaitsInterrupt.into());
+    }
+    cpu.world.exit_code = Some(cpu.r[24].into());
+    Ok(())
+}
+
+fn jump(f: &Fields, class: Class, k: Address) -> Decoding {
+    if k == f.address {
+        return f.flowing(f.op(end), system(), Flow::Halt);
+    }
+    f.flowing(Op { k, ..f.op(|cpu, op| cpu.go(op.k)) }, Uop::new(class), Flow::Jump)
+}
+
+fn on_stack(f: &Fields, class: Class, access: Access) -> Uop {
+    Uop::new(class).accesses(access, f.architecture.return_bytes()).reads(STACK_POINTER).writes_base(STACK_POINTER)
+}
+
+fn call_to<const BYTES: u32>(cpu: &mut Cpu, op: &Op) -> Executed {
+    cpu.call(op.address + BYTES, op.k)
+}
+
+fn call(f: &Fields, class: Class, k: Address, run: impl Runs<Cpu>) -> Decoding {
+    // Compilers make room on the stack by calling the next instruction, and never return from that.
+    let flow = if k == f.address + 2 { Flow::Jump } else { Flow::Call };
+    f.flowing(Op { k, ..f.op(run) }, on_stack(f, class, Access::Store), flow)
+}
+
+fn indirect(f: &Fields) -> Decoding {
+    fn target(cpu: &Cpu, op: &Op) -> Address {
+        2 * (((op.k * u32::from(cpu.r.eind)) << 16) | u32::from(cpu.r.pair(Z)))
+    }
+    let k = f.get('e');
+    if k == 1 {
+        f.needs(Architecture::Avr6)?;
+    }
+    let (run, uop, flow): (Run, _, _) = match f.get('c') {
+        0 => (|cpu, op| cpu.go(target(cpu, op)), Uop::new(Class::Jump), Flow::IndirectJump),
+        _ => (
+            |cpu, op| cpu.call(op.address + 2, target(cpu, op)),
+            on_stack(f, Class::Call, Access::Store),
+            Flow::IndirectCall,
+        ),
+    };
+    f.flowing(Op { k, ..f.op(run) }, uop.reads(pair_name(Z) | OTHER_IO.only_if(k == 1)), flow)
+}
+
+fn ret(f: &Fields) -> Decoding {
+    let run: Run = |cpu, op| {
+        cpu.r.sreg |= op.k as u8;
+        let back = cpu.pop(cpu.architecture.return_bytes())?;
+        cpu.go(2 * back)
+    };
+    let enables = f.get('i') as u8 * I;
+    let uop = on_stack(f, Class::Return, Access::Load).writes(flag_names(enables));
+    f.flowing(Op { k: enables.into(), ..f.op(run) }, uop, Flow::Return)
+}
+
+fn conditional(class: Class, reads: Registers) -> Uop {
+    Uop { conditional: true, ..Uop::new(class).reads(reads) }
+}
+
+fn branch<const SET: bool>(f: &Fields) -> Decoding {
+    let op = Op { k: f.relative_target(), ..f.op(|cpu, op| cpu.skip_if(op, cpu.r.flag(op.r) == SET)) };
+    Ok(masked(f, f.flowing(op, conditional(Class::Branch, flag_names(1 << f.get('b'))), Flow::Jump)?))
+}
+
+/// A skip is a branch over the next instruction.
+fn skip(f: &Fields, reads: Registers, run: impl Runs<Cpu>) -> Decoding {
+    let uop = conditional(Class::Skip, reads).case(Case::Fixed(f.next_bytes as u8 / 2 - 1));
+    f.flowing(Op { k: f.address + 2 + f.next_bytes, ..f.op(run) }, uop, Flow::Jump)
+}
+
+fn skip_on_io<const SET: bool>(f: &Fields) -> Decoding {
+    let run: Run = |cpu, op| {
+        let byte = cpu.read(op.d.into())?;
+        cpu.skip_if(op, (byte & op.r != 0) == SET)
+    };
+    let address = IO + f.get('k') as u16;
+    let mut decoded = masked(f, skip(f, names_at(address), run)?);
+    decoded.op.d = address as u8;
+    Ok(decoded)
+}

@@ -1,0 +1,261 @@
+//! The megaAVR instruction set.
+//!
+//! Each instruction group has a file with its rows of the decoding table ([`form`]), how they run, and which
+//! micro-operations they make. Addresses are in bytes, and data lies at [`DATA`], as in an ELF file.
+
+mod arithmetic;
+mod bits;
+mod class;
+mod control;
+mod data_space;
+mod disassemble;
+mod form;
+mod registers;
+mod stuck;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+use self::class::CLASS_NAMES;
+use self::data_space::{DATA, Peripherals};
+use self::disassemble::disassemble;
+use self::form::{Context, FORMS, Fields};
+use self::registers::{I, RegisterValues};
+use self::stuck::Watch;
+use crate::chain::{self, Chained, Executed, Link};
+use crate::custom::{Extensions, Instruction};
+use crate::elf::Program;
+use crate::error::{Error, Fault};
+use crate::form::{Match, Row};
+use crate::isa::{Decoded, InstructionSet, Line, Refusal, Stop, World};
+use crate::job::{Footprint, Job, Memories, Platform};
+use crate::memory::{Address, Memory, Segment};
+use crate::registers::RegisterFile;
+use crate::trace::{Flow, Record};
+
+/// EEPROM, fuses and lock bits lie from here up in an ELF file.
+const NOT_LOADED: Address = 0x81_0000;
+
+/// Each has the instructions of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Architecture {
+    Avr5,
+    /// Adds ELPM.
+    Avr51,
+    /// Adds a 22-bit program counter, EIJMP and EICALL.
+    Avr6,
+}
+
+type Run = fn(&mut Cpu, &Op) -> Executed;
+
+/// An instruction with its fields taken apart.
+pub struct Op {
+    run: Link<Cpu>,
+    address: Address,
+    /// A constant, a displacement, an address or a bit's mask.
+    k: u32,
+    d: u8,
+    r: u8,
+}
+
+pub struct Cpu {
+    architecture: Architecture,
+    chip: Memories,
+    r: RegisterValues,
+    /// Where the block's last instruction sends control, if it is taken.
+    target: Option<Address>,
+    /// The half of the stack pointer that was written last. It is judged after the other, or at the next branch.
+    moved_stack: Option<u16>,
+    footprint: Footprint,
+    peripherals: Peripherals,
+    watch: Watch,
+    custom: Extensions<RegisterValues>,
+    world: World,
+}
+
+impl Cpu {
+    fn new(program: &Program, architecture: Architecture, platform: &Platform) -> Result<Cpu, Error> {
+        let (chip, custom) = (platform.memories.as_ref(), &platform.custom);
+        let chip = chip.ok_or_else(|| Error::Input("the engine was given no memories".into()))?;
+        if (program.flags & 0x7f == 6) != (architecture == Architecture::Avr6) {
+            return Err(Error::OtherCore("the program is for a chip whose program counter has another size".into()));
+        }
+        let ram_end = u32::from(chip.ram_start) + u32::from(chip.ram);
+        if chip.ram_start < 0x60 || chip.ram == 0 || ram_end > 0x1_0000 || chip.flash > DATA {
+            return Err(Error::Input("the engine was given an invalid chip".into()));
+        }
+        let in_flash = program.segments.iter().filter(|s| s.load_address < DATA && !s.bytes.is_empty());
+        let in_ram = program.segments.iter().filter(|s| (DATA..NOT_LOADED).contains(&s.start) && s.size > 0);
+        let flash = in_flash.clone().map(|s| s.load_address + s.bytes.len() as u32).max().unwrap_or(0);
+        let data = in_ram.map(|s| (s.start - DATA + s.size).saturating_sub(chip.ram_start.into())).max().unwrap_or(0);
+        for (what, needed, size) in [("flash", flash, chip.flash), ("RAM for its data", data, chip.ram.into())] {
+            if needed > size {
+                return Err(Error::TooLarge(format!(
+                    "the program needs {needed} bytes of {what}, and the chip has {size}"
+                )));
+            }
+        }
+
+        // Only flash is loaded. The start-up code copies the data from there.
+        let is_lost =
+            |s: &&Segment| (DATA..NOT_LOADED).contains(&s.load_address) && s.bytes.iter().any(|&byte| byte != 0);
+        if let Some(lost) = program.segments.iter().find(is_lost) {
+            let at = lost.start - DATA;
+            return Err(Error::Input(format!(
+                "the initial data for address {at:#x} is not stored in flash; the linker script needs AT"
+            )));
+        }
+        let mut segments = vec![Segment::new(0, vec![0xff; chip.flash as usize])];
+        segments.push(Segment { writable: true, ..Segment::new(DATA, vec![0; ram_end as usize]) });
+        segments.extend(
+            in_flash.map(|s| Segment { executable: s.executable, ..Segment::new(s.load_address, s.bytes.clone()) }),
+        );
+        Ok(Cpu {
+            architecture,
+            chip: chip.clone(),
+            r: RegisterValues { sp: (ram_end - 1) as u16, ..RegisterValues::default() },
+            target: None,
+            moved_stack: None,
+            footprint: Footprint { flash, data, stack: 0 },
+            peripherals: Peripherals::default(),
+            watch: Watch::default(),
+            custom: Extensions::new(custom, CLASS_NAMES.len())?,
+            world: World::new(Memory::new(&segments)?, custom.len()),
+        })
+    }
+
+    /// The word at `address` in the upper half, and the next, if there is one, in the lower.
+    fn words_at(&self, address: Address) -> Result<u32, Fault> {
+        let word = |address| self.world.memory.fetch(address).map(u16::from_le_bytes).map(u32::from);
+        Ok(word(address)? << 16 | word(address + 2).unwrap_or(0))
+    }
+
+    fn context(&self, address: Address) -> Context {
+        let next_bytes = self.words_at(address + 2).map_or(2, |next| length(next, self.custom.instructions()));
+        Context { architecture: self.architecture, next_bytes, flash: self.chip.flash }
+    }
+}
+
+/// In bytes, of the instruction that starts these two words.
+fn length(words: u32, custom: &[Instruction]) -> u32 {
+    match custom.iter().find(|instruction| instruction.encoding.accepts(words)) {
+        Some(instruction) => instruction.bytes,
+        None => form::find(words).map_or(2, |form| form.pattern.bits() / 8),
+    }
+}
+
+fn run_custom(cpu: &mut Cpu, op: &Op) -> Executed {
+    cpu.custom.execute(op.k, &mut cpu.r, &mut cpu.world.custom_counts);
+    Ok(())
+}
+
+impl Chained for Cpu {
+    fn link_of(op: &Op) -> &Link<Cpu> {
+        &op.run
+    }
+
+    fn stop(&self, op: &Op, fault: Fault) -> Stop {
+        (op.address, fault)
+    }
+}
+
+impl InstructionSet for Cpu {
+    type Op = Op;
+    type Architecture = Architecture;
+
+    const NAME: &str = "AVR";
+    const ARCHITECTURES: &[(&str, Architecture)] =
+        &[("avr5", Architecture::Avr5), ("avr51", Architecture::Avr51), ("avr6", Architecture::Avr6)];
+    const ELF_MACHINE: u16 = object::elf::EM_AVR.0;
+    const REGISTER_FILES: &[RegisterFile] = registers::FILES;
+    const WIDEST_ACCESS: u8 = 3;
+
+    fn classes(_: Architecture) -> &'static [&'static str] {
+        CLASS_NAMES
+    }
+
+    fn tables(_: Architecture) -> Vec<Vec<Row>> {
+        vec![FORMS.forms().map(Row::from).collect()]
+    }
+
+    fn disassemble(_: Architecture, window: u32, address: Address) -> String {
+        disassemble(window, address, &[])
+    }
+
+    fn lister(_: &Program, _: Architecture, custom: &[Instruction]) -> impl FnMut(Address, [u8; 4]) -> Line {
+        |address, next| {
+            let window = u32::from_le_bytes(next).rotate_left(16);
+            let bytes = length(window, custom);
+            Line { address, bytes, word: window >> (32 - 8 * bytes), text: disassemble(window, address, custom) }
+        }
+    }
+
+    fn shared_window(_: Architecture, encoding: Match, _: u32) -> Result<Option<u32>, &'static str> {
+        Ok(FORMS.shared_with(encoding, |_| true))
+    }
+
+    fn check(program: &Program, architecture: Architecture, platform: &Platform) -> Result<(), Error> {
+        Cpu::new(program, architecture, platform).map(drop)
+    }
+
+    fn load(program: &Program, architecture: Architecture, job: &Job) -> Result<Cpu, Error> {
+        Cpu::new(program, architecture, &job.platform)
+    }
+
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn decode(&mut self, address: Address) -> Result<Decoded<Op>, Fault> {
+        let words = self.words_at(address)?;
+        let (fields, bytes) = (Fields::none(address, self.context(address)), length(words, self.custom.instructions()));
+        self.words_at(address + bytes - 2)?;
+        let decoded = match self.custom.decode(words) {
+            // No multiplier of these cores ends early.
+            Some(Ok((k, uop))) => fields.one(Op { k, ..fields.op(run_custom) }, uop.case(crate::uop::Case::LAST)),
+            Some(Err(why)) => Err(Refusal::Unpredictable(why)),
+            None => form::decode(words, address, fields.context),
+        };
+        let text = || disassemble(words, address, self.custom.instructions());
+        Ok(Decoded { bytes, ..decoded.map_err(|refusal| refusal.fault(text))? })
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, ops: &[Op], flow: Flow, record: &mut Record) -> Result<(), Stop> {
+        chain::follow(self, ops).map_err(|stop| *stop)?;
+        let last = ops.len() - 1;
+        if flow != Flow::Next && self.moved_stack.take().is_some() {
+            self.check_stack().map_err(|fault| (ops[last].address, *fault))?;
+        }
+        match self.target.take() {
+            Some(target) => record.next = target,
+            None if flow.is_branch() => record.failed = 1 << last,
+            None => {}
+        }
+        if self.r.flag(I) || self.watch.polled.is_some() {
+            self.watch.look(&self.r, record.next).map_err(|fault| (ops[last].address, fault))?;
+        }
+        Ok(())
+    }
+
+    fn encoding(&self, address: Address) -> Option<String> {
+        let words = self.words_at(address).ok()?;
+        Some(if length(words, self.custom.instructions()) == 4 {
+            format!("{words:#010x}")
+        } else {
+            format!("{:#06x}", words >> 16)
+        })
+    }
+
+    fn stack_pointer(&self) -> Option<Address> {
+        self.moved_stack.is_none().then_some(self.r.sp.into())
+    }
+
+    fn footprint(&self) -> Option<Footprint> {
+        Some(self.footprint)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.peripherals.warnings()
+    }
+}

@@ -1,0 +1,142 @@
+//! Issue: operations whose operands are ready take a lane and a unit, and their results get their cycles.
+
+use super::{DRAINED, FILLED, Moment, Pipeline, Source, Wait};
+use crate::timing::config::{Serialises, UnitCopy};
+use crate::timing::cycle_stack;
+use crate::timing::view::OpInfo;
+
+impl Pipeline<'_> {
+    /// Settles this wait of operation `number`, if its producer has issued.
+    #[inline]
+    pub fn settle(&mut self, number: u64, wait: Wait) -> bool {
+        let producer = self.slot(wait.producer);
+        let (issued, moment) = (producer.issued, producer.results[wait.result as usize]);
+        if issued {
+            self.slot_mut(number).delay_until(moment, wait.delays);
+        }
+        issued
+    }
+
+    #[inline]
+    fn operands_ready(&mut self, number: u64) -> bool {
+        while let Some(&wait) = self.slot(number).waits.last() {
+            if !self.settle(number, wait) {
+                return false;
+            }
+            self.slot_mut(number).waits.pop();
+        }
+        self.slot(number).ready.cycle() <= self.now
+    }
+
+    /// Issues the oldest operations that are ready. True if any lane was free.
+    pub(super) fn issue(&mut self) -> bool {
+        let mut free_lanes = self.lanes.iter().filter(|&&free| free <= self.now).count();
+        let any_free = free_lanes > 0;
+        let mut at = 0;
+        while free_lanes > 0 && at < self.unissued.len() {
+            let number = self.unissued[at];
+            if self.operands_ready(number)
+                && let Some(lanes) = self.take_unit_and_lanes(self.slot(number).info, free_lanes)
+            {
+                self.start(number);
+                self.unissued.remove(at);
+                free_lanes -= lanes;
+            } else if self.config.out_of_order {
+                at += 1;
+            } else {
+                break;
+            }
+        }
+        any_free
+    }
+
+    /// Gives how many lanes it has taken, or `None` if it cannot issue in this cycle.
+    #[inline]
+    fn take_unit_and_lanes(&mut self, info: OpInfo, free_lanes: usize) -> Option<usize> {
+        let (now, class, rule) = (self.now, &self.config.classes[info.class as usize], self.rule(info));
+        let (mut lanes, mut issue) = (1, class.failed);
+        if !info.is(OpInfo::SKIPPED) {
+            lanes = if class.serialises == Serialises::Issue { self.lanes.len() } else { 1 };
+            let copies = &mut self.units[class.unit];
+            let too_late = class.copy == UnitCopy::First && copies.iter().any(|&free| free > now);
+            if too_late || lanes > free_lanes || self.lanes.len() - free_lanes >= class.lanes {
+                return None;
+            }
+            *copies.iter_mut().find(|free| **free <= now)? = now + u64::from(rule.interval);
+            if class.copy == UnitCopy::Last {
+                copies.iter_mut().for_each(|free| *free = (*free).max(now + 1));
+            }
+            issue = rule.issue;
+        }
+        self.lanes.iter_mut().filter(|free| **free <= now).take(lanes).for_each(|free| *free = now + u64::from(issue));
+        Some(lanes)
+    }
+
+    fn start(&mut self, number: u64) {
+        let (now, info) = (self.now, self.slot(number).info);
+        let failed = u64::from(self.config.classes[info.class as usize].failed);
+        let walk = if info.is(OpInfo::TLB_MISS) { self.config.tlb_latency.into() } else { 0 };
+        self.schedule_results(number, walk);
+
+        let results = self.slot(number).results;
+        if let Some(stages) = self.stages_of(number) {
+            let last = results[0].max(results[usize::from(info.is(OpInfo::SECOND))]).cycle();
+            (stages.issue, stages.ready) = (now, if info.is(OpInfo::SKIPPED) { now + failed } else { last });
+        }
+        let (slot, sources) = (&self.ring[number as usize & (self.ring.len() - 1)], &mut self.sources);
+        let buffers = self.fill_buffers..sources.len();
+        let mut resolve = |name: usize| {
+            if let Source::Pending { producer, result } = sources[name]
+                && producer == number
+            {
+                sources[name] = Source::Known(results[result as usize]);
+            }
+        };
+        slot.renamed.iter().for_each(|&register| resolve(register.into()));
+        if info.is(OpInfo::FILLS | OpInfo::WRITES_OUT) {
+            buffers.for_each(resolve);
+        }
+        if info.is(OpInfo::MISPREDICTED) {
+            let resolved = if info.is(OpInfo::SKIPPED) { now + failed } else { results[0].cycle() };
+            self.fetch_resumes = Moment::new(resolved + u64::from(self.config.mispredict_penalty), cycle_stack::BRANCH);
+            self.awaits_branch = false;
+        }
+    }
+
+    /// `walk`: the cycles that a TLB miss adds to its access.
+    fn schedule_results(&mut self, number: u64, walk: u64) {
+        let (now, config, info) = (self.now, self.config, self.slot(number).info);
+        let rule = self.rule(info);
+        let class = &config.classes[info.class as usize];
+        let cause = cycle_stack::waiting_for(class.unit);
+        let slot = self.slot_mut(number);
+        for (result, &latency) in slot.results.iter_mut().zip(&rule.results) {
+            *result = Moment::new(now + u64::from(latency), cause);
+        }
+        let memory = |cycle| Moment::new(cycle, cycle_stack::DCACHE);
+        let delay = walk + config.miss_latency(info.is(OpInfo::FILLS), info.is(OpInfo::FROM_MEMORY));
+        slot.results[FILLED] = memory(slot.results[0].cycle() + delay);
+        slot.results[DRAINED] = memory(slot.access_floor.max(now + walk) + u64::from(config.write_latency));
+        if info.is(OpInfo::LOAD) {
+            let floor = if info.is(OpInfo::WRITES_OUT) { 0 } else { slot.access_floor };
+            for result in &mut slot.results[..2] {
+                let arrives = (result.cycle() + delay).max(floor);
+                if arrives > result.cycle() {
+                    *result = memory(arrives);
+                }
+            }
+        }
+        slot.issued = true;
+        // In order, an operation is past recall once it has issued, and its results complete in any order.
+        // One that stalls the whole core stays until that is over, and so takes the blame.
+        let stalls = class.serialises == Serialises::Issue && !info.is(OpInfo::SKIPPED);
+        slot.done = Moment::new(now + if stalls { rule.issue.into() } else { 1 }, cause);
+        if config.out_of_order {
+            let optional = |result: usize, flag| if info.is(flag) { slot.results[result] } else { Moment::default() };
+            slot.done = slot.results[0].max(optional(1, OpInfo::SECOND)).max(optional(2, OpInfo::BASE));
+            if walk > 0 && info.is(OpInfo::STORE) {
+                slot.done = memory(slot.done.cycle() + walk);
+            }
+        }
+    }
+}

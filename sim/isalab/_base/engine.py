@@ -1,0 +1,36 @@
+"""The engine's functions, in the types of `_boundary`."""
+
+import functools
+from collections.abc import Sequence
+
+from msgspec.json import decode, encode
+
+from isalab import _engine
+from isalab._boundary import Code, Facts, Formula, KeyPlace, Match, Snapshot
+
+
+@functools.cache
+def facts(architecture: str) -> Facts:
+    return decode(_engine.facts(architecture), type=Facts)
+
+
+def code(compiled: bytes) -> Code:
+    """Of an object file."""
+    return decode(_engine.code(compiled), type=Code)
+
+
+def encoding_flaw(architecture: str, encoding: Match, size: int) -> str | None:
+    """Why a custom instruction of `size` bytes cannot have these bits, if it cannot."""
+    return _engine.encoding_flaw(architecture, encode(encoding), size)
+
+
+def evaluate(formula: Formula, rows: Sequence[Sequence[int]]) -> list[list[int]]:
+    return _engine.evaluate(encode(formula), [list(row) for row in rows])
+
+
+def step(architecture: str, words: Sequence[int], before: Snapshot) -> Snapshot:
+    return decode(_engine.step(architecture, list(words), encode(before)), type=Snapshot)
+
+
+def key_places(toml: str) -> list[KeyPlace]:
+    return decode(_engine.key_places(toml), type=list[KeyPlace])

@@ -1,0 +1,405 @@
+"""What crosses between Python and the engine. `make boundary` writes this from the engine's own types."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Difference: TypeAlias = Literal["branch", "address", "multiplier", "condition"]
+MicroOps: TypeAlias = Literal["compact", "gem5"]
+OperandKind: TypeAlias = Literal["register", "immediate", "carry", "state"]
+Operation: TypeAlias = Literal[
+    "add", "sub", "mul", "and", "or", "xor", "shl", "shr", "less", "equal", "clmul", "popcount", "select", "table"
+]
+PredictorKind: TypeAlias = Literal["not-taken", "btb", "bimodal", "gshare", "tournament", "perfect"]
+Replacement: TypeAlias = Literal["round-robin", "lru"]
+Serialises: TypeAlias = Literal["no", "before", "both", "issue"]
+UnitCopy: TypeAlias = Literal["any", "first", "last"]
+
+
+class CacheConfig(Struct, frozen=True, kw_only=True):
+    sets: int
+    ways: int
+    line: int
+    replacement: Replacement
+
+
+class Class(Struct, frozen=True, kw_only=True):
+    unit: int
+    failed: int
+    """Cycles that block issue when the condition fails on an in-order core."""
+    serialises: Serialises
+    lanes: int
+    """It must be among so many operations that issue first in its cycle."""
+    copy: UnitCopy
+    cases: list[Rule]
+
+
+class Code(Struct, frozen=True, kw_only=True):
+    """What an object file holds."""
+
+    sections: list[list[int]]
+    """The bytes of each executable section."""
+    undefined: list[str]
+    """The symbols that it leaves to the linker."""
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    """A function, as reached by one chain of calls. A recursive call goes back to the context that is already there."""
+
+    caller: tuple[int, int] | None
+    """Its caller's context, and the address of the call or of the jump that stands for one."""
+    function: int
+    calls: int
+
+
+class Core(Struct, frozen=True, kw_only=True):
+    pipeline: PipelineConfig
+    hierarchy: HierarchyConfig
+
+
+class EventCounts(Struct, frozen=True, kw_only=True):
+    branches: int
+    mispredicts: int
+    icache_misses: int
+    itlb_misses: int
+    data_accesses: int
+    dcache_misses: int
+    dtlb_misses: int
+    l2_misses: int
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    classes: list[str]
+    """Its timing classes, in the order in which a core lists them."""
+    registers: int
+    """How many general registers it has, and their size."""
+    word: int
+    big_endian: bool
+    tables: list[list[Row]]
+    """The rows that it has of each of its instruction set's tables, that of its custom instructions first."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    kind: Difference
+    address: int
+    after: int
+    """Instructions of the measured part before it."""
+    values: list[int]
+    """In each run: where control went, the address accessed, the multiplier's latency, or whether it ran."""
+    callers: list[int]
+    """The address after each call that is open, innermost first."""
+
+
+class Footprint(Struct, frozen=True, kw_only=True):
+    """The bytes that a program takes of a microcontroller's memories. `stack` is the most that it ever had."""
+
+    flash: int
+    data: int
+    stack: int
+
+
+class Formula(Struct, frozen=True, kw_only=True):
+    """Values are numbered: the inputs, the constants, then the result of each step."""
+
+    bits: int
+    """Every value fits this many bits, in two's complement if `signed`."""
+    signed: bool
+    constants: list[str]
+    """In decimal."""
+    steps: list[tuple[Operation, list[int]]]
+    outputs: list[tuple[int, int, int]]
+    """Each is a field of a value: its number, the field's lowest bit, and how many bits it has."""
+
+
+class Frame(Struct, frozen=True, kw_only=True):
+    function: str
+    file: str | None
+    line: int | None
+
+
+class HierarchyConfig(Struct, frozen=True, kw_only=True):
+    """All that runs in program order, ahead of the pipeline."""
+
+    icache: CacheConfig | None
+    dcache: CacheConfig | None
+    l2: CacheConfig | None
+    """Behind both, and filled by their misses."""
+    itlb: CacheConfig | None
+    dtlb: CacheConfig | None
+    write_allocate: bool
+    fill_buffers: int
+    write_buffer_bytes: int
+    fill_reach: int
+    """For how many micro-operations after its miss a line may still be filling."""
+    fetch_block: int | None
+    """One cycle's fetch stays within an aligned block of this many bytes."""
+    store_sets: StoreSetConfig | None
+    """Without them, a load waits for just the stores whose bytes it reads."""
+    predictor: PredictorConfig
+
+
+class Input(Struct, frozen=True, kw_only=True):
+    """Bytes to put into guest memory before a run."""
+
+    address: int
+    data: list[int]
+
+
+class Instruction(Struct, frozen=True, kw_only=True):
+    name: str
+    encoding: Match
+    """An instruction of two bytes lies in the upper half of what is matched."""
+    bytes: int
+    inputs: list[Operand]
+    outputs: list[Output]
+    multiplier: int | None
+    """The input whose value lets the core's multiplier end early."""
+    formula: Formula
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    platform: Platform
+    cores: list[Core]
+    micro_ops: MicroOps
+    surroundings: Surroundings
+    inputs: list[Input]
+    outputs: list[tuple[int, int]]
+    """Address and length of what to read back after the run."""
+    measured: int | None
+    """The function to measure, or else the whole program."""
+    regions: list[int]
+    max_instructions: int
+    memo_bytes: int
+    """Memory for all memos together; 0 turns them off."""
+    log: LogRange | None
+    profile: bool
+
+
+class KeyPlace(Struct, frozen=True, kw_only=True):
+    """A key of a TOML file, with dots between its parts. The items of an array count from 0."""
+
+    key: str
+    line: int
+    text_line: int | None
+    """For a string of several lines, that of its first."""
+
+
+class LogRange(Struct, frozen=True, kw_only=True):
+    """It counts from the start of the measured part, or from the first time that `function` runs in it."""
+
+    function: int | None
+    skip: int
+    """Both in instructions."""
+    count: int
+
+
+class Match(Struct, frozen=True, kw_only=True):
+    """The windows `w` with `w & mask == bits`."""
+
+    mask: int
+    bits: int
+
+
+class MemoCounts(Struct, frozen=True, kw_only=True):
+    hits: int
+    """Chunks that were looked up and found, and those that the pipeline stepped through."""
+    stepped: int
+    flushes: int
+
+
+class Memories(Struct, frozen=True, kw_only=True):
+    """The memories of a microcontroller, in bytes."""
+
+    flash: int
+    ram_start: int
+    ram: int
+    uarts: list[tuple[int, int]]
+    """The addresses of each UART's status register and data register."""
+
+
+class Operand(Struct, frozen=True, kw_only=True):
+    """An operand's place. `number` is the mask of a register's or an immediate's field, or which piece of state it
+    is."""
+
+    kind: OperandKind
+    number: int
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    exit_code: int
+    aborted: bool
+    """It called `abort`, failed an `assert`, or told its debugger of an error."""
+    stdout: str
+    stderr: str
+    outputs: list[list[int]]
+    instructions: int
+    instructions_before: int
+    class_counts: list[int]
+    """Micro-operations of each timing class, failed conditions included."""
+    custom_counts: list[int]
+    regions: list[RegionCounts]
+    footprint: Footprint | None
+    warnings: list[str]
+    profile: Profile | None
+    timings: list[Timing]
+    """One for each of the job's cores."""
+
+
+class Output(Struct, frozen=True, kw_only=True):
+    place: Operand
+    late: bool
+    """Whether it comes with its class's second result, as a product's high half does."""
+
+
+class PipelineConfig(Struct, frozen=True, kw_only=True):
+    fetch_width: int
+    issue_width: int
+    commit_width: int
+    out_of_order: bool
+    window: int
+    window_delay: int
+    """Cycles after its commit for which an operation still takes up its places in the window and the queues."""
+    issue_queue: int
+    """The most operations that wait to issue."""
+    load_queue: int
+    store_queue: int
+    fill_buffers: int
+    write_buffers: int
+    shift_penalty: int
+    late_operands: int
+    """Cycles after its issue until an operation needs what it reads late."""
+    mispredict_penalty: int
+    taken_penalty: int
+    """Cycles without a fetch after a branch rightly predicted as taken, and before another fetch block."""
+    fetch_block_penalty: int
+    l2_latency: int
+    """Extra cycles for a miss in the first level, for going on to memory, for a write buffer to drain, and for a TLB
+    miss."""
+    memory_latency: int
+    write_latency: int
+    tlb_latency: int
+    units: list[Unit]
+    classes: list[Class]
+    """In the instruction set's order, then one for each custom instruction."""
+
+
+class Platform(Struct, frozen=True, kw_only=True):
+    """What a program runs on, apart from time."""
+
+    architecture: str
+    memories: Memories | None
+    """Without them, a program has all the memory that it asks for."""
+    custom: list[Instruction]
+
+
+class PredictorConfig(Struct, frozen=True, kw_only=True):
+    kind: PredictorKind
+    btb_entries: int
+    counters: int
+    history_bits: int
+    """How many outcomes of conditional branches make up the global history."""
+    return_stack: int
+    alignment_bits: int
+    """Low address bits that no instruction has set."""
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    contexts: list[Context]
+    sites: list[tuple[int, int, int]]
+    """Context, address and executions of each account."""
+    classes: list[tuple[int, list[int]]]
+    """The timing classes of the micro-operations at each of those addresses."""
+    stack: int
+    """The most bytes by which the stack grew in the measured part."""
+
+
+class Program(Struct, frozen=True, kw_only=True):
+    machine: str
+    """The architecture, as people call it."""
+    entry: int
+    symbols: list[Symbol]
+    """Sorted by address."""
+    note: str | None
+
+
+class RegionCounts(Struct, frozen=True, kw_only=True):
+    calls: int
+    instructions: int
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """What Python is told of a row."""
+
+    pattern: str
+    syntax: str
+
+
+class Rule(Struct, frozen=True, kw_only=True):
+    issue: int
+    """Cycles until its issue lane, its unit and each result are free or ready."""
+    interval: int
+    results: list[int]
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """Registers and some memory, before or after a few instructions that a test sets beside another emulator."""
+
+    registers: list[int]
+    status: int
+    data_start: int
+    data: list[int]
+
+
+class StageCycles(Struct, frozen=True, kw_only=True):
+    address: int
+    first: bool
+    """Whether it is the first micro-operation of its instruction."""
+    fetch: int
+    issue: int
+    ready: int
+    """The first cycle in which all its results can be used."""
+    commit: int
+
+
+class StoreSetConfig(Struct, frozen=True, kw_only=True):
+    entries: int
+    alias_bytes: int
+    """A load and a store conflict if they fall in one aligned block of this size, within `reach` micro-operations."""
+    reach: int
+
+
+class Surroundings(Struct, frozen=True, kw_only=True):
+    arguments: list[str]
+    """After the program's own name."""
+    stdin: list[int]
+    folder: str | None
+    """The only one whose files the guest can open."""
+
+
+class Symbol(Struct, frozen=True, kw_only=True):
+    name: str
+    address: int
+    """An instruction set may keep a state in its lowest bit."""
+    size: int
+    code: bool
+    """Whether it lies in an executable segment."""
+
+
+class Timing(Struct, frozen=True, kw_only=True):
+    """The measured part of the run on one core."""
+
+    cycles: int
+    cycles_by_cause: list[tuple[str, int]]
+    region_cycles: list[int]
+    events: EventCounts
+    memo: MemoCounts
+    stage_cycles: list[StageCycles]
+    accounts: list[list[tuple[int, int]]]
+    """Each account's cycles, by the index of their cause."""
+
+
+class Unit(Struct, frozen=True, kw_only=True):
+    name: str
+    count: int

@@ -1,0 +1,66 @@
+"""ARM, from ARMv4 to ARMv6 in ARM state, and the Cortex-M profiles in Thumb state."""
+
+from isalab._base.architectures import Architecture, Gcc, Peers
+
+_BARE, _LINUX = "arm-none-eabi-gcc", "arm-linux-gnueabi-gcc"
+_PEERS = Peers(
+    cores="ARM cores other than Cortex-M",
+    base_core="arm",
+    gem5_name="Arm",
+    gem5_architecture="armv6",
+    gem5_header="arm/gem5_ext.hh.j2",
+    # The integer registers of all modes and states.
+    gem5_registers=42,
+    simplescalar_architecture="armv4",
+    simplescalar_start="arm/hosts/simplescalar.S",
+)
+# Coprocessors 4 to 7, which no chip of ours has, and the second coprocessor space.
+_COPROCESSORS = ("1110 1110 xxxx xxxx xxxx 01xx xxxx xxxx", "1111 1110 xxxx xxxx xxxx xxxx xxxx xxxx")
+
+
+def _gcc(runs_armv5te: bool) -> Gcc:
+    """That for Linux has a single libgcc, in ARM state. A section for each variable would change a user's code."""
+    return Gcc((_BARE, _LINUX), lacking_libgcc=() if runs_armv5te else (_LINUX,), user_flags=())
+
+
+def _classic(name: str) -> Architecture:
+    return Architecture(
+        name=name,
+        family="arm",
+        instruction_set="arm",
+        instruction_bits=(32,),
+        alignment_bits=2,
+        # Then the space that ARMv7 later gave to NEON and, for seven register operands, coprocessor loads and stores.
+        free_opcodes=(
+            *_COPROCESSORS,
+            "1111 001x xxxx xxxx xxxx xxxx xxxx xxxx",
+            "xxxx 110x xxxx xxxx xxxx xxxx xxxx xxxx",
+        ),
+        compiler_flags=("--target=arm-none-eabi", f"-march={name}", "-marm", "-mfloat-abi=soft"),
+        gcc=_gcc(name != "armv4"),
+        peers=_PEERS,
+    )
+
+
+def _cortex_m(name: str, processor: str, instruction_bits: tuple[int, ...]) -> Architecture:
+    return Architecture(
+        name=name,
+        family="arm",
+        instruction_set="thumb",
+        instruction_bits=instruction_bits,
+        alignment_bits=1,
+        # Then the space that other profiles give to NEON.
+        free_opcodes=(*_COPROCESSORS, "111x 1111 xxxx xxxx xxxx xxxx xxxx xxxx"),
+        compiler_flags=("--target=arm-none-eabi", f"-mcpu={processor}", "-mthumb", "-mfloat-abi=soft"),
+        gcc=_gcc(False),
+        adds_two_words_to_a_product=name == "armv7e-m",
+    )
+
+
+ARCHITECTURES = (
+    *map(_classic, ("armv4", "armv5te", "armv6")),
+    # It decodes a halfword in a cycle, so a custom instruction of two takes a cycle more.
+    _cortex_m("armv6-m", "cortex-m0plus", (16, 32)),
+    _cortex_m("armv7-m", "cortex-m3", (32,)),
+    _cortex_m("armv7e-m", "cortex-m4", (32,)),
+)

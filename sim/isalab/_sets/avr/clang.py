@@ -1,0 +1,61 @@
+"""The faults of the pinned clang on AVR, which would otherwise give wrong results without a word.
+
+To reach a stack slot more than 63 bytes away it moves Y, and keeps SREG in r0 meanwhile, even when r0 still holds half
+of a product. Such a unit is compiled again, so that it multiplies through library functions.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import ClassVar
+
+from isalab import _engine
+from isalab._base import engine
+from isalab._base.architectures import CustomBits, Retry, Workarounds
+from isalab._base.library import WORKLOADS
+
+_WITHOUT_MUL = Retry(
+    ("-Xclang", "-target-feature", "-Xclang", "-mul", "-include", WORKLOADS / "runtime/avr/mul_by_macro.h"),
+    "the compiler would get a product wrong in a large stack frame, so here it calls a function for each product",
+)
+_SAVES_SREG = b"\x0f\xb6"
+_WRITES_R0 = re.compile(r"f?mul|e?lpm$|ret|(?:movw?|in|pop|ld[ds]?|e?lpm) r0\b|eor r0, r0")
+
+
+class Clang(Workarounds):
+    # avr-libc's PROGMEM and PSTR. Clang would ignore it, put the data into RAM, and read the flash at that address.
+    macros = ('-D__progmem__=__section__(".progmem.data")',)
+    ignored: ClassVar = {
+        "progmem": "spell it __progmem__, as avr-libc's PROGMEM does",
+        **dict.fromkeys(("address", "io", "io_low"), "the variable would lie in RAM, not at that address"),
+    }
+
+    def retry(self, compiled: bytes, custom: Collection[CustomBits]) -> Retry | None:
+        suspects = (code for code in map(bytes, engine.code(compiled).sections) if _SAVES_SREG in code)
+        return _WITHOUT_MUL if any(_loses_r0(_texts(code, custom)) for code in suspects) else None
+
+
+def _texts(code: bytes, custom: Collection[CustomBits]) -> Iterator[str]:
+    """Of a custom instruction, only whether an operand can be r0."""
+    at = 0
+    while at < len(code):
+        words = int.from_bytes(code[at : at + 2], "little") << 16 | int.from_bytes(code[at + 2 : at + 4], "little")
+        encoding = next((encoding for encoding in custom if words & encoding.mask == encoding.bits), None)
+        if encoding:
+            yield "custom" if all(words & field for field in encoding.fields.values()) else "custom r0"
+        else:
+            yield _engine.disassemble("avr6", words, 0)
+        at += encoding.bytes if encoding else 2
+
+
+def _loses_r0(texts: Iterable[str]) -> bool:
+    """Whether anything reads r0 for a product after it has been used for SREG."""
+    lost, previous = False, ""
+    for text in texts:
+        if previous == "in r0, 63" and text.startswith(("adiw r28", "subi r28")):
+            lost = True
+        elif lost and _WRITES_R0.match(text):
+            lost = False
+        elif lost and text != "out 63, r0" and re.search(r"\br0\b", text):
+            return True
+        previous = text
+    return False

@@ -1,0 +1,61 @@
+"""A problem in integers, in a field or on a curve, and what its models share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from isalab._base.errors import InputError
+from isalab._maths.fields import Field
+from isalab._workloads.catalogue import Value, Workload
+from isalab._workloads.problem import Abilities, Case, Draw, Plan, Problem
+from isalab._workloads.public_key.field_plan import FieldPlan
+from isalab._workloads.public_key.planner import Planner
+
+DIGEST_BITS = {"sha1": 160, "sha224": 224, "sha256": 256, "sha384": 384, "sha512": 512}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arithmetic(Problem):
+    answer: Callable[[Draw, Any], Case]
+    """Its second argument is the `FieldPlan`, if there is a field."""
+    needs: Callable[[Planner], object]
+    """Tells the planner which operations the program has."""
+    fields: tuple[Field, Field] | None = None
+    """The one that the host computes in, and the one that the guest does."""
+
+    @property
+    def kind(self) -> str:
+        return self.fields[0].kind if self.fields else "integer"
+
+    @property
+    def identity(self) -> object:
+        return self.facts, self.fields
+
+    @property
+    def suits_narrow_words(self) -> bool:
+        return self.kind != "binary"
+
+    def concerns(self, operation: str) -> bool:
+        return operation.startswith("gf2_") == (self.kind == "binary")
+
+    def _field(self, values: Mapping[str, Value], word: int) -> FieldPlan | None:
+        return self.fields and FieldPlan(*self.fields, values, word)
+
+    def plan(self, values: Mapping[str, Value], abilities: Abilities) -> Plan:
+        planner = Planner(values, abilities, self._field(values, abilities.word))
+        self.needs(planner)
+        return planner.plan()
+
+    def case(self, draw: Draw, values: Mapping[str, Value], word: int) -> Case:
+        return self.answer(draw, self._field(values, word))
+
+
+def exponent_bits(workload: Workload, full: int) -> int:
+    e, length = workload.value("e"), workload.value("exponent_bits")
+    if e != "random" and length != "full":
+        raise InputError("give either `e` or `exponent_bits`")
+    return int(e.bit_length() if e != "random" else full if length == "full" else length)
+
+
+def exponent(workload: Workload, draw: Draw, bits: int) -> int:
+    return draw.full("e", bits) if workload.value("e") == "random" else int(workload.value("e"))

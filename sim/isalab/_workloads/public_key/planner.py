@@ -1,0 +1,185 @@
+"""Works out which algorithms a program is made of, and so which parameters decide it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from isalab._base.errors import UnsuitableError
+from isalab._maths import integers, polynomials
+from isalab._workloads.catalogue import Value
+from isalab._workloads.problem import Abilities, Plan
+from isalab._workloads.public_key.field_plan import FieldPlan
+
+_MAX_COLUMN = 256
+_IN_STRIPS = ("hybrid", "caching")
+
+
+def _needs_columns_of(products: int) -> str:
+    if products > _MAX_COLUMN:
+        raise UnsuitableError(f"a column would have {products} products, and the accumulator holds {_MAX_COLUMN}")
+    return ""
+
+
+_HELPERS: dict[str, Any] = {
+    "REDUCED_BY": dict.fromkeys(("comba", "karatsuba", "fips"), "columns") | dict.fromkeys(_IN_STRIPS, "strips"),
+    "needs_columns_of": _needs_columns_of,
+    "montgomery_factor": integers.montgomery_factor,
+    "byte_products": lambda: [[polynomials.multiply(x, y) for y in range(256)] for x in range(256)],
+    "gf2_squares": lambda count: map(polynomials.square, range(count)),
+    "gray": lambda step: step ^ step >> 1,
+    "lowest_bit": lambda step: polynomials.degree(step & -step),
+}
+HEADER_PLAN = Plan({"word_product": "table", "constant_time": False}, _HELPERS)
+
+
+def _halves(n: int) -> set[int]:
+    return {(n + 1) // 2, n // 2}
+
+
+class Planner:
+    """Each method adds an operation with all that it calls. `n` is a length in words."""
+
+    def __init__(self, values: Mapping[str, Value], abilities: Abilities, field: FieldPlan | None) -> None:
+        self._values, self._abilities, self._field = values, abilities, field
+        self._used = {name: values[name] for name in ("style", "unroll", "constant_time")}
+        self._parts: dict[int, Value] = {}
+        self._window: int | None = None
+        if field:
+            # It decides whether elements are held in Montgomery's form.
+            self._take("mul")
+
+    def plan(self) -> Plan:
+        context = {"f": self._field, "karatsuba_parts": self._parts, "exponent_window": self._window}
+        return Plan(self._used, _HELPERS | context)
+
+    def _take(self, name: str) -> Value:
+        return self._used.setdefault(name, self._values[name])
+
+    def words(self, bits: int) -> int:
+        return -(-bits // self._abilities.word)
+
+    def _integer_part(self, n: int) -> str:
+        """How Karatsuba's method multiplies parts of this size."""
+        core, served = self._abilities.architecture, self._abilities.served
+        if n >= (48 if core.multiplies_as_fast_as_it_loads else 32):
+            return "karatsuba"
+        by_rows = core.adds_two_words_to_a_product and "acc_mac" not in served
+        return "caching" if core.multiplies_as_fast_as_it_loads or by_rows else "comba"
+
+    def product(self, n: int, method: Value | None = None) -> None:
+        if (method := method or self._take("mul")) in _IN_STRIPS:
+            self._take("column_width")
+        elif method == "karatsuba" and n > 1:
+            for part in _halves(n):
+                self.product(part, self._parts.setdefault(part, self._integer_part(part)))
+
+    def square(self, n: int) -> None:
+        if (method := self._take("square")) == "multiply":
+            self.product(n)
+        elif method in _IN_STRIPS:
+            self._take("column_width")
+
+    def _montgomery_reduction(self) -> None:
+        if self._take("mul") in _IN_STRIPS:
+            self._take("column_width")
+
+    def montgomery_square(self, n: int) -> None:
+        self.square(n)
+        self._montgomery_reduction()
+
+    def _power(self, n: int, bits: int) -> None:
+        if self._take("exponentiation") == "binary":
+            self._window = 1
+            return
+        if self._take("window") == "auto":
+            # The powers may take a quarter of a microcontroller's RAM. A short exponent likely has few bits set.
+            memories = self._abilities.architecture.memories
+            room = memories.ram * 2 // (n * self._abilities.word) if memories else 64
+            windows = [w for w in range(1, 8) if w == 1 or (bits > 32 and 2 ** (w - 1) <= room)]
+            self._used["window"] = min(windows, key=lambda w: 2 ** (w - 1) + bits / (w + 1))
+        self._window = int(self._used["window"])
+
+    def modular_power(self, bits: int, exponent_bits: int) -> None:
+        self.product(self.words(bits))
+        self.montgomery_square(self.words(bits))
+        self._power(self.words(bits), exponent_bits)
+
+    @property
+    def _f(self) -> FieldPlan:
+        assert self._field
+        return self._field
+
+    def _polynomial_part(self, n: int) -> str:
+        """An instruction makes a product so cheap that small parts are not worth splitting."""
+        in_registers = self._abilities.architecture.multiplies_as_fast_as_it_loads
+        if self._take("word_product") != "instruction" or n >= (32 if in_registers else 16):
+            return "karatsuba"
+        return "caching" if in_registers else "schoolbook"
+
+    def _polynomial_product(self, n: int, method: Value) -> None:
+        self._take("word_product")
+        if method == "caching":
+            self._take("column_width")
+        elif method == "karatsuba" and n > 3:
+            for part in _halves(n):
+                self._polynomial_product(part, self._parts.setdefault(part, self._polynomial_part(part)))
+
+    def field_reduction(self) -> None:
+        if self._f.kind == "prime":
+            if self._f.montgomery:
+                self._montgomery_reduction()
+        elif self._f.montgomery:
+            self._take("word_product")
+        elif self._f.short_tail:
+            self._take("reduction")
+
+    def field_product(self) -> None:
+        self.field_reduction()
+        if self._f.kind == "prime":
+            self.product(self._f.n)
+        elif (method := self._take("mul")) == "comb":
+            self._take("comb_window")
+        else:
+            self._polynomial_product(self._f.n, method)
+
+    def field_square(self) -> None:
+        self.field_reduction()
+        if self._f.kind == "prime":
+            self.square(self._f.n)
+        elif self._take("square") == "multiply":
+            self.field_product()
+
+    def field_products(self) -> None:
+        """Of two elements, and of one with itself."""
+        self.field_product()
+        self.field_square()
+
+    def field_inverse(self) -> None:
+        if (method := self._take("inversion")) in ("itoh-tsujii", "fermat"):
+            self.field_products()
+        elif method == "almost-inverse" or self._f.montgomery:
+            self.field_product()
+
+    def lone_inverse(self) -> None:
+        self.field_inverse()
+        if (self._f.kind, self._take("inversion"), self._f.montgomery) == ("binary", "euclid", False):
+            # That program is plain C throughout.
+            del self._used["style"], self._used["unroll"]
+
+    def field_power(self, exponent_bits: int) -> None:
+        self.field_products()
+        self._power(self._f.n, exponent_bits)
+
+    def kummer_ladder(self) -> None:
+        self.field_products()
+        self.field_inverse()
+
+    def point_formulas(self) -> None:
+        self.field_products()
+        if self._take("coordinates") == "affine":
+            self.field_inverse()
+
+    def scalar_product(self) -> None:
+        self.point_formulas()
+        self.field_inverse()
+        if self._take("scalar") == "wnaf":
+            self._take("window")
