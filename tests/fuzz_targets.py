@@ -23,8 +23,9 @@ from isalab._build.machine import Machine
 from isalab._cores import resolve
 from isalab._cores.core import Core
 from isalab._ext import to_c, to_verilog
-from isalab._ext.definition import WORD_SIZES, Definition, File, read_all
+from isalab._ext.definition import WORD_SIZES, Definition, read_all
 from isalab._ext.encoding import Extensions
+from isalab._ext.file import File
 from isalab._peers import importers
 from isalab._run import check
 from isalab._run.simulate import Executable, Options
@@ -173,7 +174,7 @@ def semantics(data):
     """The last byte picks the word size."""
     operands = {"inputs": ["a", "b"], "outputs": ["r"], "state": {"acc": "2 * W"}, "timing": {"unit": "alu"}}
     document = Document(Path("op.toml"), "", operands | {"semantics": data[:-1].decode(errors="replace")})
-    _check_meaning(Definition("op", document, document.parse(File)).at(WORD_SIZES[sum(data[-1:]) % len(WORD_SIZES)]))
+    _check_meaning(Definition("op", document, File.of(document)).at(WORD_SIZES[sum(data[-1:]) % len(WORD_SIZES)]))
 
 
 def instruction(data):

@@ -39,7 +39,7 @@ impl Pattern {
 
     /// The bits of the instruction that are drawn as `symbol`.
     fn mask_of(self, symbol: char) -> u32 {
-        self.0.chars().filter(|&c| c != ' ').fold(0, |mask, c| mask << 1 | u32::from(c == symbol))
+        self.0.bytes().filter(|&c| c != b' ').fold(0, |mask, c| mask << 1 | u32::from(char::from(c) == symbol))
     }
 
     fn fixed(self) -> Match {
@@ -143,8 +143,9 @@ impl<C> Fields<C> {
     }
 
     fn mask(&self, letter: char) -> u32 {
-        assert!(self.has(letter), "the pattern `{}` has no field `{letter}`", self.pattern.0);
-        self.pattern.mask_of(letter)
+        let mask = self.pattern.mask_of(letter);
+        assert!(mask != 0, "the pattern `{}` has no field `{letter}`", self.pattern.0);
+        mask
     }
 
     pub fn get(&self, letter: char) -> u32 {

@@ -6,62 +6,27 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Literal
 
 from isalab._base.cache import digest
 from isalab._base.errors import InputError, UnsuitableError, unknown
-from isalab._base.files import ONE_OR_MORE, Document, Schema
+from isalab._base.files import Document
 from isalab._base.library import INSTRUCTIONS, is_file
 from isalab._ext import semantics
 from isalab._ext.form import Form
 from isalab._sets import ARCHITECTURES
 
+if TYPE_CHECKING:
+    from isalab._ext.file import File
+
 WORD_SIZES = (8, 16, 32, 64)
 MAX_REGISTER_INPUTS = 4
 MAX_REGISTER_OUTPUTS = 3
-MAX_OPERANDS = 32
 MAX_INSTRUCTIONS = 200
 MAX_STATES = 24
 MAX_STATE_BITS = 512
-MAX_CYCLES = 10_000
 SHARED_UNITS = ("alu", "mul")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
-
-Names = Annotated[list[str], ONE_OR_MORE]
-Cycles = Annotated[int, Field(ge=1, le=MAX_CYCLES)]
-WordSize = Literal[8, 16, 32, 64]
-
-
-class Timing(Schema):
-    unit: str
-    latency: Cycles | None = None
-    interval: Cycles | None = None
-    low: Names = Field(default=[])
-    early_out: str | None = None
-
-
-class Example(Schema):
-    word: WordSize | None = None
-    given: dict[str, int] = Field(alias="in", default={})
-    out: dict[str, int]
-
-
-class File(Schema):
-    summary: str = ""
-    inputs: Names = Field(default=[], max_length=MAX_OPERANDS)
-    outputs: Names = Field(default=[], max_length=MAX_OPERANDS)
-    semantics: str
-    carry: str | None = None
-    immediates: dict[str, Annotated[int, Field(ge=1, le=24)]] = Field(default={})
-    state: dict[str, int | str] = Field(default={}, max_length=MAX_STATES)
-    words: Annotated[list[WordSize], ONE_OR_MORE, Field(min_length=1)] | None = None
-    requires: Names = Field(default=[], max_length=MAX_INSTRUCTIONS)
-    timing: Timing
-    encoding: dict[str, str] = Field(default={})
-    kernels: dict[str, str] = Field(default={})
-    examples: Annotated[list[Example], ONE_OR_MORE] = Field(default=[])
 
 
 @dataclass(frozen=True)
@@ -82,12 +47,14 @@ def name_of(path: Path) -> str:
 class Definition:
     name: str
     document: Document
-    file: File
+    file: "File"
 
     @staticmethod
     def read(path: Path) -> "Definition":
+        from isalab._ext.file import File
+
         document = Document.read(path)
-        definition = Definition(name_of(path), document, document.parse(File))
+        definition = Definition(name_of(path), document, File.of(document))
         definition._check_operands()
         definition._check_timing()
         families = sorted({architecture.instruction_set for architecture in ARCHITECTURES.values()})

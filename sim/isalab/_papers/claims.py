@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from pydantic import Field
 
-from isalab._base.files import Document, Schema
+from isalab._base.files import Document
+from isalab._base.schema import Schema
 from isalab._study.results import csv_text
 
 Value: TypeAlias = int | float | str
@@ -69,7 +70,7 @@ def as_csv(claims: list[Claim]) -> str:
 
 class Paper:
     def __init__(self, document: Document) -> None:
-        self._document, file = document, document.parse(_File)
+        self._document, file = document, _File.of(document)
         self.name, self.title = document.path.parent.resolve().name, file.title
         self.folder = document.path.parent
         self.published, self._entries = file.published, file.claims

@@ -11,12 +11,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from isalab._base.errors import InputError, match_name, unknown
-from isalab._base.files import ONE_OR_MORE, Document, Schema, as_list, as_toml
+from isalab._base.files import Document, as_list, as_toml
 from isalab._base.library import STUDIES, is_file
+from isalab._base.schema import ONE_OR_MORE, Names, Schema
 from isalab._cores import resolve
 from isalab._cores.core import DEFAULT_CORE, Core, Setting, parse_setting
 from isalab._cores.keys import KEYS, pattern_of
-from isalab._ext.definition import Definition, Names
+from isalab._ext.definition import Definition
 from isalab._peers import backends
 from isalab._run.target import Target, parameter_files, parse_target
 from isalab._study import views
@@ -92,7 +93,7 @@ class Study:
             self._document = Document.of(Path("study"), as_toml(source))
         self.name, self.folder = self._document.path.stem, self._document.path.parent
         self.content = self._document.data
-        file = self._document.parse(_File)
+        file = _File.of(self._document)
         self.summary = file.summary
         axes = self._document.flat(file.axes, "axes")
         seeds = None if file.seeds is None else self._seeds(file.seeds)

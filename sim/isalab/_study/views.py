@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from isalab._base.errors import unknown
-from isalab._base.files import ONE_OR_MORE, Document, Schema
+from isalab._base.files import Document
+from isalab._base.schema import Names, Schema
 from isalab._study.results import CAUSE, Keys, Selection
 
 MAX_PANELS = 24
 ANSWERS = ("split", "best", "break-even", "gates")
 """The names of the tables that are made whatever is declared."""
 
-Names = Annotated[list[str], ONE_OR_MORE]
 Kind: TypeAlias = Literal["bars", "lines", "heatmap", "stack", "gates"]
 
 

@@ -5,34 +5,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import TYPE_CHECKING
 
 from isalab._base.errors import InputError, RunError, unknown
-from isalab._base.files import ONE_OR_MORE, Document, Schema
+from isalab._base.files import Document
 from isalab._base.library import from_home, located
 from isalab._workloads.catalogue import Value, spelt
 
+if TYPE_CHECKING:
+    from isalab._workloads.manifest import Manifest
+
 SOURCE_SUFFIXES = (".c", ".s")
-_Texts = Annotated[list[str], ONE_OR_MORE]
-
-
-class _Case(Schema):
-    where: dict[str, Any]
-    output: str
-
-
-class _File(Schema):
-    summary: str = ""
-    sources: Annotated[_Texts, Field(min_length=1)]
-    include: _Texts = Field(default=[])
-    flags: _Texts = Field(default=[])
-    function: Annotated[str, Field(min_length=1)] | None = None
-    output: str | None = None
-    exit_code: Annotated[int, Field(ge=0, le=255)] | None = None
-    parameters: dict[str, Any] = Field(default={})
-    cases: Annotated[list[_Case], ONE_OR_MORE] = Field(default=[])
 
 
 def _value(given: object) -> Value:
@@ -66,17 +49,21 @@ def _check_flag(flag: str) -> None:
 class Project:
     path: Path
     sources: list[Path]
-    file: _File
+    file: "Manifest"
     pinned: Mapping[str, Value] = field(default_factory=dict)
 
     @staticmethod
     def of_source(path: Path) -> "Project":
-        return Project(path, [path], _File.model_construct(sources=[path.name]))
+        from isalab._workloads.manifest import Manifest
+
+        return Project(path, [path], Manifest.model_construct(sources=[path.name]))
 
     @staticmethod
     def read(path: Path) -> "Project":
+        from isalab._workloads.manifest import Manifest
+
         document = Document.read(path)
-        file = document.parse(_File)
+        file = Manifest.of(document)
         with document.blaming("sources"):
             sources = [_source(name, path.parent) for name in file.sources]
         with document.blaming("include"):
@@ -90,7 +77,7 @@ class Project:
         }
         for where, name, given in ((where, *entry) for where, table in tables.items() for entry in table.items()):
             with document.blaming(f"{where}.{name}"):
-                if name in _File.model_fields:
+                if name in Manifest.model_fields:
                     raise InputError("is a key of the manifest, not a macro; move it above the first [table]")
                 if name not in file.parameters:
                     raise InputError(unknown("parameter", name, file.parameters))

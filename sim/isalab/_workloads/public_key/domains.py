@@ -10,8 +10,9 @@ from pydantic import Field as Default
 
 from isalab._base import cache
 from isalab._base.errors import InputError, UnsuitableError, match_name
-from isalab._base.files import ONE_OR_MORE, Document, Schema
+from isalab._base.files import Document
 from isalab._base.library import WORKLOADS, is_path
+from isalab._base.schema import ONE_OR_MORE, Schema
 from isalab._maths import integers, polynomials
 from isalab._maths.curves import Curve
 from isalab._maths.fields import BinaryField, Field, PrimeField
@@ -94,7 +95,7 @@ def _field_in(document: Document, file: _File) -> Field:
 
 
 def _curve_in(document: Document) -> Curve:
-    file = document.parse(_File)
+    file = _File.of(document)
     field, numbers = _field_in(document, file), {}
     if field.bits > MAX_CURVE_BITS:
         key = "prime" if field.kind == "prime" else "polynomial"
@@ -128,7 +129,7 @@ def curve(reference: str) -> Curve | Kummer:
 def field(reference: str) -> Field:
     if is_path(reference):
         document = Document.read(Path(reference))
-        return _field_in(document, document.parse(_File))
+        return _field_in(document, _File.of(document))
     try:
         if degree := re.fullmatch(r"(?:gf\()?2\^(\d{1,6})\)?", reference.lower()):
             _check_size(int(degree[1]))

@@ -30,7 +30,11 @@ impl Pipeline<'_> {
 
     /// Issues the oldest operations that are ready. True if any lane was free.
     pub(super) fn issue(&mut self) -> bool {
-        let mut free_lanes = self.lanes.iter().filter(|&&free| free <= self.now).count();
+        let mut free_lanes = match self.lanes[..] {
+            // The general count is vectorised, which is slow for one lane.
+            [free] => usize::from(free <= self.now),
+            _ => self.lanes.iter().filter(|&&free| free <= self.now).count(),
+        };
         let any_free = free_lanes > 0;
         let mut at = 0;
         while free_lanes > 0 && at < self.unissued.len() {
@@ -68,7 +72,9 @@ impl Pipeline<'_> {
             }
             issue = rule.issue;
         }
-        self.lanes.iter_mut().filter(|free| **free <= now).take(lanes).for_each(|free| *free = now + u64::from(issue));
+        for _ in 0..lanes {
+            *self.lanes.iter_mut().find(|free| **free <= now)? = now + u64::from(issue);
+        }
         Some(lanes)
     }
 
