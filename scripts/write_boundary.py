@@ -20,7 +20,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 '''
-SIMPLE = {"integer": "int", "string": "str", "boolean": "bool", "null": "None"}
+SIMPLE = {"integer": "int", "number": "float", "string": "str", "boolean": "bool", "null": "None"}
 
 Schema = dict[str, Any]
 

@@ -129,7 +129,7 @@ def guests():
 
     def guest(on):
         extensions = Extensions.of(read_all(["poly_mul"]), on.architecture)
-        elf = programs.project(Project.of_source(Path("guest.c")), Machine.of(on, extensions), lines=True)[0]
+        elf = programs.project(Project.of_source(Path("guest.c")), Machine(on, extensions), lines=True)[0]
         return Guest(on, extensions, elf, elf.index(MARK))
 
     by_architecture = {core(name).architecture.name: core(name) for name in CORES.names()}
@@ -183,7 +183,7 @@ def instruction(data):
     _check_meaning(definitions[0].at(definitions[0].usual_word))
     guest = guests()[len(data) % len(guests())]
     extensions = Extensions.of(definitions, guest.core.architecture)
-    Machine.of(guest.core, extensions)
+    Machine(guest.core, extensions)
     resolve.for_engine(guest.core, extensions)
 
 

@@ -11,7 +11,7 @@ import typer
 import isalab
 from isalab._base.library import CORES, INSTRUCTIONS, STUDIES
 from isalab._cli.main import app
-from isalab._codegen.kernels import operations
+from isalab._compiler.operations import operations
 from isalab._cores.keys import KEYS
 from isalab._workloads.catalogue import entries, parameters, spelt
 from isalab._workloads.public_key import PublicKey

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from isalab._base.library import CORES, INSTRUCTIONS
-from isalab._codegen.kernels import operations
+from isalab._compiler.operations import operations
 from isalab._ext import synthesis
 from support import IDEAL_MEMORY, ROOT, assembled, build, call, compiled, definition, measure, pinned
 

@@ -112,7 +112,7 @@ def test_a_plan_has_just_the_algorithms_that_its_program_is_made_of(monkeypatch,
     entry, chance, rendered = entries()[name], random.Random(name), 0
     while rendered < 8:
         on = core(chance.choice(["xscale", "cortex-m4", "atmega2560"]))
-        machine = Machine.of(on, Extensions.of(read_all(["poly_mul"]), on.architecture))
+        machine = Machine(on, Extensions.of(read_all(["poly_mul"]), on.architecture))
         workload = Workload(entry)
         for key in {"curve", "field"} & {*entry.parameters}:
             workload = workload.pinning(key, chance.choice(["B-163", "K-283", "P-192", "P-256"]))

@@ -6,8 +6,11 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+Access: TypeAlias = Literal["load", "store", "prefetch"]
+Action: TypeAlias = Literal["copy", "store", "spill", "step", "make", "load", "reload", "adjust", "list"]
 Difference: TypeAlias = Literal["branch", "address", "multiplier", "condition"]
 MicroOps: TypeAlias = Literal["compact", "gem5"]
+Need: TypeAlias = Literal["at_issue", "early", "late"]
 OperandKind: TypeAlias = Literal["register", "immediate", "carry", "state"]
 Operation: TypeAlias = Literal[
     "add", "sub", "mul", "and", "or", "xor", "shl", "shr", "less", "equal", "clmul", "popcount", "select", "table"
@@ -16,6 +19,28 @@ PredictorKind: TypeAlias = Literal["not-taken", "btb", "bimodal", "gshare", "tou
 Replacement: TypeAlias = Literal["round-robin", "lru"]
 Serialises: TypeAlias = Literal["no", "before", "both", "issue"]
 UnitCopy: TypeAlias = Literal["any", "first", "last"]
+
+
+class AllocatedBlock(Struct, frozen=True, kw_only=True):
+    lines: list[Emitted]
+    taken: list[int]
+    """The registers of `takes`."""
+    cycles: int
+    """Of one run, with no misses and without its branch."""
+    written: int
+
+
+class BasicBlock(Struct, frozen=True, kw_only=True):
+    steps: list[Step]
+    weight: float
+    """How often it runs in one call."""
+    live_out: list[LiveOut]
+    takes: list[tuple[int, int]]
+    """What its branch, call or return takes, and from which registers."""
+    clobbers: int
+    """What a call overwrites, and the variables that it gives."""
+    gives: list[tuple[int, int]]
+    branches_to: int | None
 
 
 class CacheConfig(Struct, frozen=True, kw_only=True):
@@ -57,6 +82,23 @@ class Context(Struct, frozen=True, kw_only=True):
 class Core(Struct, frozen=True, kw_only=True):
     pipeline: PipelineConfig
     hierarchy: HierarchyConfig
+
+
+class Dependence(Struct, frozen=True, kw_only=True):
+    """The name of a dependence: the number of one of the instruction's registers, if any, plus an offset."""
+
+    register: int | None
+    offset: int
+
+
+class Emitted(Struct, frozen=True, kw_only=True):
+    action: Action
+    opcode: int
+    registers: list[int]
+    subject: int
+    offset: int
+    step: int
+    """The step on whose behalf it runs."""
 
 
 class EventCounts(Struct, frozen=True, kw_only=True):
@@ -186,6 +228,27 @@ class KeyPlace(Struct, frozen=True, kw_only=True):
     """For a string of several lines, that of its first."""
 
 
+class LiveOut(Struct, frozen=True, kw_only=True):
+    variable: int
+    value: int
+    distance: int
+    """About how many instructions later it is next read."""
+
+
+class Location(Struct, frozen=True, kw_only=True):
+    """A place in memory."""
+
+    transfer: int
+    pointer: int | None
+    """Without a pointer, the offset counts from the start of `area`."""
+    area: int
+    offset: int
+    group: int
+    """Places of different groups never overlap. Nor do those of one origin with different keys."""
+    origin: int
+    key: int
+
+
 class LogRange(Struct, frozen=True, kw_only=True):
     """It counts from the start of the measured part, or from the first time that `function` runs in it."""
 
@@ -217,6 +280,21 @@ class Memories(Struct, frozen=True, kw_only=True):
     ram: int
     uarts: list[tuple[int, int]]
     """The addresses of each UART's status register and data register."""
+
+
+class Opcode(Struct, frozen=True, kw_only=True):
+    """An instruction's registers are numbered through its results, and then its operands."""
+
+    results: list[int]
+    """The registers that each result may go to, and that each operand may come from."""
+    operands: list[int]
+    tied: list[tuple[int, int]]
+    """Pairs of a result and an operand that share a register, and that must not."""
+    apart: list[tuple[int, int]]
+    commuting: list[tuple[int, int]]
+    """Pairs of operands that may change places."""
+    clobbers: int
+    uops: list[UopShape]
 
 
 class Operand(Struct, frozen=True, kw_only=True):
@@ -324,9 +402,30 @@ class Program(Struct, frozen=True, kw_only=True):
     note: str | None
 
 
+class Reach(Struct, frozen=True, kw_only=True):
+    pointers: int
+    lowest: int
+    """The displacements that they take."""
+    highest: int
+    steps: bool
+    """Whether an access moves the pointer: past what it took, or back to what it takes."""
+
+
 class RegionCounts(Struct, frozen=True, kw_only=True):
     calls: int
     instructions: int
+
+
+class Routine(Struct, frozen=True, kw_only=True):
+    values: list[ValueFacts]
+    variables: int
+    parameters: list[tuple[int, int]]
+    registers: int
+    """The registers that it may use."""
+    blocks: list[BasicBlock]
+    """In the order of their addresses. The block after a conditional branch has no other way in."""
+    budget: int
+    """How many changes the search tries in all."""
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -363,6 +462,19 @@ class StageCycles(Struct, frozen=True, kw_only=True):
     commit: int
 
 
+class Step(Struct, frozen=True, kw_only=True):
+    """An instruction, or the store of its one operand."""
+
+    opcode: int
+    results: list[int]
+    operands: list[int]
+    stores: Location | None
+    advances: int | None
+    """It only adds this to a pointer in its place, which accesses may have done already."""
+    placed: bool
+    """Whether its place was chosen with care. Others start just before their first use."""
+
+
 class StoreSetConfig(Struct, frozen=True, kw_only=True):
     entries: int
     alias_bytes: int
@@ -387,6 +499,20 @@ class Symbol(Struct, frozen=True, kw_only=True):
     """Whether it lies in an executable segment."""
 
 
+class Target(Struct, frozen=True, kw_only=True):
+    pipeline: PipelineConfig
+    tiers: list[int]
+    """The general registers, in groups. The earlier ones are handed out first."""
+    flag: int
+    opcodes: list[Opcode]
+    kinds: list[ValueKind]
+    transfers: list[Transfer]
+    pair_copy: int | None
+    """Copies an even register and the next at once."""
+    adjust: tuple[int, int]
+    """Adds a constant to a pointer in its place. The second keeps the flag."""
+
+
 class Timing(Struct, frozen=True, kw_only=True):
     """The measured part of the run on one core."""
 
@@ -400,6 +526,54 @@ class Timing(Struct, frozen=True, kw_only=True):
     """Each account's cycles, by the index of their cause."""
 
 
+class Transfer(Struct, frozen=True, kw_only=True):
+    """A way to load and store. Its opcodes have the data as their first register, and the pointer as their second."""
+
+    bytes: int
+    data: int
+    based: tuple[int, int]
+    """The load and the store through a pointer, and those of a place that needs none."""
+    direct: tuple[int, int]
+    reaches: list[Reach]
+    list: TransferList | None
+
+
+class TransferList(Struct, frozen=True, kw_only=True):
+    """Moves rising registers to or from rising addresses, and leaves the pointer past them."""
+
+    start: int
+    each: tuple[int, int]
+    """What each register then takes, in a load and in a store."""
+
+
 class Unit(Struct, frozen=True, kw_only=True):
     name: str
     count: int
+
+
+class UopShape(Struct, frozen=True, kw_only=True):
+    timing: int
+    case: int
+    before_load: int | None
+    """Its class where a load follows that does not take its address from it."""
+    access: Access | None
+    reads: list[tuple[Dependence, Need]]
+    writes: list[tuple[Dependence, int]]
+    """Each with the index of the result whose latency it has."""
+
+
+class ValueFacts(Struct, frozen=True, kw_only=True):
+    kind: int
+    made_by: int | None
+    """The opcode that makes it from nothing, wherever it is needed."""
+    loaded: tuple[Location, int] | None
+    """Where it is loaded from wherever it is needed, and after how many of its block's steps it was read."""
+
+
+class ValueKind(Struct, frozen=True, kw_only=True):
+    width: int
+    """How many registers a value takes. Two start at an even one."""
+    registers: int
+    """Where it may wait."""
+    moves: tuple[int, int] | None
+    """The opcode that copies it and the transfer that spills it. A flag has neither."""

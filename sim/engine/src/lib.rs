@@ -2,8 +2,10 @@
 //!
 //! Data flows one way. An instruction set (one of [`sets`], behind [`isa::InstructionSet`]) runs a program once and
 //! knows nothing of time. The [`tracer`] turns that run into batches of [`trace`] records. [`timing`] replays each batch
-//! on any number of cores. [`simulate`] joins the two, for a [`job`].
+//! on any number of cores. [`simulate`] joins the two, for a [`job`]. The compiler's [`backend`] asks the same
+//! pipeline what its code would take.
 
+pub mod backend;
 mod chain;
 pub mod custom;
 pub mod elf;

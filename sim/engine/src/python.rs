@@ -11,6 +11,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::backend::routine::{AllocatedBlock, Routine};
+use crate::backend::target::Target;
 use crate::custom::Formula;
 use crate::error::{Error, Fault};
 use crate::job::{Input, Job, Outcome, Platform, Snapshot};
@@ -19,7 +21,7 @@ use crate::queries::{self, Facts};
 use crate::simulate::{Simulate, perform};
 use crate::source::{self, Frame};
 use crate::spans::{self, KeyPlace};
-use crate::{elf, sets};
+use crate::{backend, elf, sets};
 
 create_exception!(_engine, BadInput, PyException, "The program or the job cannot be run at all.");
 create_exception!(_engine, GuestFault, PyException, "The guest cannot go on.");
@@ -35,7 +37,20 @@ const SIGNAL_POLL: Duration = Duration::from_millis(50);
 /// These, and the types within them, are all that crosses.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
-struct Boundary(Job, Outcome, Finding, Frame, Facts, Snapshot, KeyPlace, elf::Program, elf::Code);
+struct Boundary(
+    Job,
+    Outcome,
+    Finding,
+    Frame,
+    Facts,
+    Snapshot,
+    KeyPlace,
+    elf::Program,
+    elf::Code,
+    Target,
+    Routine,
+    AllocatedBlock,
+);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> PyErr {
@@ -182,6 +197,12 @@ fn step(architecture: &str, words: Vec<u32>, before: &[u8]) -> PyResult<Vec<u8>>
     Ok(json(&sets::visit(architecture, queries::Step(&words, &parse(before)?))?))
 }
 
+/// A routine's blocks with their registers and in their best order, or null if the registers are too few.
+#[pyfunction]
+fn allocate(py: Python, target: &[u8], routine: &[u8]) -> PyResult<Vec<u8>> {
+    py.detach(|| Ok(json(&backend::compile(&parse(target)?, &parse(routine)?))))
+}
+
 #[pyfunction]
 fn key_places(toml: &str) -> Vec<u8> {
     json(&spans::key_places(toml))
@@ -191,7 +212,7 @@ fn key_places(toml: &str) -> Vec<u8> {
 mod _engine {
     #[pymodule_export]
     use super::{
-        BadInput, GuestFault, Lacking, LimitReached, OtherCore, Program, StackInData, Stop, TooLarge, code,
+        BadInput, GuestFault, Lacking, LimitReached, OtherCore, Program, StackInData, Stop, TooLarge, allocate, code,
         disassemble, encoding_flaw, evaluate, facts, key_places, schema, step,
     };
 }

@@ -36,7 +36,8 @@ impl Case {
     pub const LAST: Case = Case::Fixed(u8::MAX);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
 pub enum Access {
     Load,
     Store,
@@ -44,7 +45,8 @@ pub enum Access {
 }
 
 /// When a micro-operation needs a register that it reads.
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, Hash, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "snake_case")]
 pub enum Need {
     AtIssue,
     /// It passes through the shifter first.

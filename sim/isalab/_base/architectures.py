@@ -86,6 +86,8 @@ class Architecture:
     free_opcodes: tuple[str, ...]
     """Where custom instructions go, in order of preference. An `x` is a free bit."""
 
+    assembly: str
+    """The module and the class that tell the compiler of it. Running a program needs neither."""
     compiler_flags: tuple[str, ...]
     gcc: Gcc
     workarounds: Workarounds = Workarounds()

@@ -3,10 +3,12 @@
 import functools
 from collections.abc import Sequence
 
-from msgspec.json import decode, encode
+from msgspec.json import Decoder, decode, encode
 
 from isalab import _engine
-from isalab._boundary import Code, Facts, Formula, KeyPlace, Match, Snapshot
+from isalab._boundary import AllocatedBlock, Code, Facts, Formula, KeyPlace, Match, Routine, Snapshot, Target
+
+_ALLOCATION = Decoder(list[AllocatedBlock] | None)
 
 
 @functools.cache
@@ -34,3 +36,9 @@ def step(architecture: str, words: Sequence[int], before: Snapshot) -> Snapshot:
 
 def key_places(toml: str) -> list[KeyPlace]:
     return decode(_engine.key_places(toml), type=list[KeyPlace])
+
+
+def allocate(target: Target, routine: Routine) -> list[AllocatedBlock] | None:
+    """None if the registers are too few."""
+    blocks: list[AllocatedBlock] | None = _ALLOCATION.decode(_engine.allocate(encode(target), encode(routine)))
+    return blocks

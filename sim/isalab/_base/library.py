@@ -6,6 +6,7 @@ from pathlib import Path
 from isalab._base.errors import InputError, match_name
 
 _DATA = Path(__file__).parent.parent / "_data"
+SOURCE_SUFFIXES = (".c", ".s")
 WORKLOADS = (_DATA / "workloads").resolve()
 
 

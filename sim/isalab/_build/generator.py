@@ -1,11 +1,14 @@
-"""Renders the templates in `workloads/` to C. Each becomes a unit of its own, so that builds share objects."""
+"""Renders the templates in `workloads/` to C, and compiles the kernels that they call.
+
+Each template becomes a unit of its own, so that builds share objects.
+"""
 
 import functools
 import re
 import textwrap
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import jinja2
 
@@ -13,9 +16,10 @@ from isalab._base.architectures import Architecture
 from isalab._base.errors import TooLargeError, UnsuitableError
 from isalab._base.library import WORKLOADS
 from isalab._build.machine import Machine
-from isalab._codegen import emit
-from isalab._codegen.kernels import Operation, operations
-from isalab._codegen.statements import ACCUMULATOR, Statement
+from isalab._compiler import c_text, inline
+from isalab._compiler.compiler import Built
+from isalab._compiler.operations import ACCUMULATOR_WORDS, Operation, operations
+from isalab._form.functions import Kernel
 from isalab._workloads.problem import Plan
 
 _DEFINITION = re.compile(r"^((?:void|word|int) \w+\([^{;]*\)) \{|^(const \w+ \w+(?:\[\w*\])+) =", re.MULTILINE)
@@ -43,9 +47,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(unsuitable=_unsuitable, too_large=_too_large, min=min, max=max)
     environment.filters["hex"] = hex
-    environment.filters["unrolled"] = jinja2.pass_context(
-        lambda context, text, factor=1: context["unroller"](text, factor)
-    )
     return environment
 
 
@@ -59,10 +60,6 @@ def render(template: str, **context: Any) -> str:
 def target(architecture: Architecture) -> object:
     """The variables and macros of its instruction set's own template."""
     return _environment().get_template(architecture.template).module
-
-
-def _assembler(machine: Machine, word: int) -> emit.Assembler:
-    return emit.Assembler(machine.extensions.architecture, word, machine.kernels, machine.pipeline)
 
 
 def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
@@ -85,9 +82,9 @@ def note(machine: Machine) -> dict[str, str]:
     return {"note.S": render("runtime/note.S.j2", note=machine.extensions.note().encode())}
 
 
-@functools.lru_cache(maxsize=512)
-def _unrolled(text: str, budget: int, machine: Machine | None, word: int) -> str:
-    return emit.unrolled(text, budget, _assembler(machine, word) if machine else None)
+@functools.lru_cache(maxsize=256)
+def _inline_assembly(name: str, machine: Machine, word: int) -> str:
+    return inline.body(operations()[name], machine.compiler(word, False, 1))
 
 
 def _with_own_lines(text: str, name: str) -> str:
@@ -96,22 +93,32 @@ def _with_own_lines(text: str, name: str) -> str:
     return "\n".join(f'#line {after} "{name}"' if line.strip() == "#line BACK" else line for after, line in lines)
 
 
-class Generator:
-    """Of the plan's parameters, `style`, `unroll` and `constant_time` act here."""
+class Sources(NamedTuple):
+    units: dict[str, str]
+    """The C or the assembly of each, by its file's name."""
+    templates: dict[str, str]
+    """Where each unit, or each kernel, stands under `workloads/`."""
+    functions: list[Built]
+    lines: list[tuple[Kernel, ...]]
+    """For each line of the assembly: its kernel, and those that are inlined there."""
+    replaceable: set[str]
+    """The field and integer functions."""
 
-    def __init__(self, machine: Machine, word: int, plan: Plan) -> None:
-        self.machine = machine
-        self.word = word
-        self.used = plan.used
+
+class Generator:
+    """Of the plan's parameters, `style`, `unroll` and `constant_time` act here. The user gives the `replaced` functions."""
+
+    def __init__(self, machine: Machine, word: int, plan: Plan, replaced: frozenset[str] = frozenset()) -> None:
+        self.machine, self.word, self.used, self.replaced = machine, word, plan.used, replaced
         self.context = {**plan.context, "p": plan.used, "W": word}
-        self.context |= {"use": self.use, "words": self._words, "literal": self._literal}
+        self.context |= {"use": self.use, "declare": self.declare, "words": self._words, "literal": self._literal}
         architecture = machine.extensions.architecture
         self.context |= {"core": architecture, "memories": architecture.memories, "target": target(architecture)}
-        self.context["registers"] = emit.selector_for(architecture, word).REGISTERS
         self.units: dict[str, str] = {}
-        self.templates: dict[str, str] = {}
-        """The template of each unit."""
+        self._templates: dict[str, str] = {}
         self._interfaces: dict[object, str] = {}
+        self._declared: dict[Kernel, None] = {}
+        self._replaceable: set[str] = set()
 
     def _words(self, bits: int) -> int:
         return -(-bits // self.word)
@@ -123,65 +130,69 @@ class Generator:
         """Adds a unit to the program, and gives the declarations of what it defines."""
         key = (template, *sorted(arguments.items()))
         if key not in self._interfaces:
-            unit = _Unit(self)
-            body = unit.render(_environment().get_template(f"{template}.c.j2"), **arguments)
+            body = self._render(_environment().get_template(f"{template}.c.j2"), **arguments)
             stem = "_".join(PurePosixPath(template).parts[1:])
             name = next(n for i in range(1, 999) if (n := f"{stem}{f'_{i}' * (i > 1)}.c") not in self.units)
-            self.units[name], self.templates[name] = _with_own_lines(unit.complete(body), name), template
             found = _DEFINITION.findall(body)
+            if template.startswith(("fields/", "integers/")):
+                for function, own in ((function, _CALL.findall(function)[0]) for function, _ in found if function):
+                    self._replaceable.add(own)
+                    body = body.replace(f"{function} {{", f"__attribute__((weak)) {function} {{") if own in self.replaced else body
+            self.units[name], self._templates[name] = _with_own_lines(self._complete(body), name), template
             self._interfaces[key] = "\n".join(
                 f"{function};" if function else f"extern {data};" for function, data in found
             )
         return self._interfaces[key]
 
+    def declare(self, *kernels: Kernel) -> str:
+        """Adds kernels to the program, and gives their declarations."""
+        self._declared |= dict.fromkeys(kernels)
+        return "\n".join(f"{c_text.declaration(kernel)};" for kernel in kernels)
+
+    def finish(self, in_haste: bool) -> Sources:
+        """Compiles the kernels."""
+        if not self._declared:
+            return Sources(self.units, self._templates, [], [], self._replaceable)
+        compiler = self.machine.compiler(self.word, self.used["style"] != "assembly", int(self.used["unroll"]), self.replaced)
+        program = compiler.program(self._declared, searches=not in_haste)
+        for kernel in program.foreign:
+            if kernel.name not in self.replaced:
+                self.use(f"{kernel.level}/{kernel.name}")
+        for kernel, entry in program.entries.items():
+            plain = c_text.declaration(kernel)
+            for name, text in self.units.items() if entry != kernel.name else ():
+                self.units[name] = text.replace(f"{plain};", f'{plain} __asm__("{entry}");')
+        for name, text in program.units.items():
+            used = set(_INTRINSIC.findall(text))
+            head = intrinsics(self.machine, used) if used and not compiler.in_c else ""
+            self.units[name] = _with_own_lines(self._complete(text), name) if compiler.in_c else head + text
+            program.lines[:0] = [()] * head.count("\n")
+        kernels = [*program.reached, *program.foreign, *self._declared]
+        templates = self._templates | {kernel.name: f"{kernel.level}/kernels" for kernel in kernels}
+        replaceable = self._replaceable | {kernel.name for kernel in kernels if kernel.level in ("fields", "integers")}
+        return Sources(self.units, templates, program.functions, program.lines, replaceable)
+
     def kernels_header(self) -> str:
         """`<kernels.h>`, with every operation."""
-        unit = _Unit(self)
-        text = unit.words_header() + unit.operations(list(operations()))
+        text = self._words_header() + self._operations(list(operations()))
         guarded = f"#ifndef ISALAB_KERNELS_H\n#define ISALAB_KERNELS_H\n#include <isalab.h>\n{text}#endif\n"
         return _with_own_lines(guarded, "kernels.h")
 
+    def _render(self, template: jinja2.Template, **arguments: Any) -> str:
+        return template.render({**self.context, **arguments})
 
-class _Unit:
-    def __init__(self, generator: Generator) -> None:
-        self.generator = generator
-        self.machine = generator.machine
+    def _words_header(self) -> str:
+        return self._render(_environment().get_template("kernels/words.h.j2"))
 
-    def render(self, template: jinja2.Template, **arguments: Any) -> str:
-        own = {"unroller": self._unroll, "in_software": self._in_software, "served": self._served}
-        return template.render({**self.generator.context, **own, **arguments})
-
-    def _in_software(self) -> str:
-        """From here on, this unit uses no custom instruction."""
-        self.machine = self.generator.machine.in_software
-        return ""
-
-    def _served(self, operation: str) -> bool:
-        return self.generator.machine.kernels.server(operation) is not None
-
-    def _unroll(self, text: str, factor: int) -> str:
-        """`factor` is for text that takes that many statements for a word operation."""
-        unroll, style = int(self.generator.used["unroll"]), self.generator.used["style"]
-        return _unrolled(
-            text,
-            unroll * factor if unroll > 1 else 1,
-            self.machine if style == "assembly" else None,
-            self.generator.word,
-        )
-
-    def words_header(self) -> str:
-        return self.render(_environment().get_template("kernels/words.h.j2"))
-
-    def complete(self, body: str) -> str:
+    def _complete(self, body: str) -> str:
         """With just the kernel operations and the intrinsics that it uses."""
-        # Most of a large unit is assembly, which calls nothing.
-        kernels = self.operations(_CALL.findall("\n".join(line for line in body.split("\n") if "(" in line)))
+        kernels = self._operations(dict.fromkeys(_CALL.findall(body)))
         names = set(_INTRINSIC.findall(kernels + body))
         return "\n".join(
-            [intrinsics(self.machine, names) if names else "", self.words_header(), kernels, body]
+            [intrinsics(self.machine, names) if names else "", self._words_header(), kernels, body]
         ).lstrip()
 
-    def operations(self, called: Iterable[str]) -> str:
+    def _operations(self, called: Iterable[str]) -> str:
         defined: dict[str, str] = {}
 
         def define(names: Iterable[str]) -> None:
@@ -189,7 +200,7 @@ class _Unit:
                 if name in operations() and name not in defined:
                     body = self._body(operations()[name])
                     define(other for other in _CALL.findall(body) if other != name)
-                    state = ACCUMULATOR if operations()[name].accumulator else ()
+                    state = ACCUMULATOR_WORDS if operations()[name].accumulator else ()
                     defined[name] = render(
                         "kernels/operation.h.j2", operation=operations()[name], state=state, body=body
                     )
@@ -198,18 +209,16 @@ class _Unit:
         return "\n".join(defined.values())
 
     def _body(self, operation: Operation) -> str:
-        kernels, style = self.machine.kernels, self.generator.used["style"]
+        kernels, style = self.machine.kernels, self.used["style"]
         if binding := kernels.bindings.get(operation.name):
             document = binding.instruction.definition.document
             line = document.line_of(f"kernels.{operation.name}") or 1
             return render("kernels/binding.h.j2", binding=binding, line=line)
-        if style in ("kernel", "assembly"):
-            call = Statement(operation.name, tuple(operation.parameters))
-            if lines := _assembler(self.machine, self.generator.word).compile([call]):
-                return "\n".join(lines)
+        if style in ("kernel", "assembly") and operation.name in inline.OPERATIONS and operation.name not in kernels.built_from:
+            return _inline_assembly(operation.name, self.machine.in_software, self.word)
         own = (operation.double if style == "double" else None) or operation.plain
         may_branch = self.machine.extensions.architecture.branches_on_carries
-        if operation.steady and may_branch and self.generator.used.get("constant_time"):
+        if operation.steady and may_branch and self.used.get("constant_time"):
             own = operation.steady
         text = own if own and operation.name not in kernels.built_from else kernels.recipe(operation.name)
-        return textwrap.dedent(self.render(_from_string(text))).strip()
+        return textwrap.dedent(self._render(_from_string(text))).strip()

@@ -1,73 +1,82 @@
 """Builds whole programs: a workload with all its choices made, or a user's source file."""
 
-import functools
+import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from isalab._base import cache
-from isalab._base.errors import UnsuitableError
-from isalab._base.library import WORKLOADS
+from isalab._base import cache, engine
+from isalab._base.errors import InputError, UnsuitableError, unknown
 from isalab._build import compilers, toolchain
 from isalab._build.machine import Machine
-from isalab._workloads.catalogue import Value, common_parameters
+from isalab._build.version import own_digest
+from isalab._workloads.catalogue import KERNEL, Value, common_parameters
 from isalab._workloads.families import FAMILIES
 from isalab._workloads.instance import Instance
-from isalab._workloads.problem import Plan
+from isalab._workloads.problem import Abilities, Plan
 from isalab._workloads.project import Project
 
-_PACKAGE = Path(__file__).parent.parent
-_NOT_DECIDING = ("_cli", "_data", "_papers", "_report")
+if TYPE_CHECKING:
+    from isalab._build.generator import Sources
 
 
-@functools.cache
-def own_digest() -> str:
-    """Of all of isalab that can decide a program or its cycles."""
-    package = (
-        path
-        for pattern in ("_*/**/*.py", "_workloads/**/*.toml", "_boundary.py", "_engine*")
-        for path in _PACKAGE.glob(pattern)
-    )
-    package = (path for path in package if path.relative_to(_PACKAGE).parts[0] not in _NOT_DECIDING)
-    files = sorted(path for path in (*package, *WORKLOADS.rglob("*")) if path.is_file())
-    return cache.digest(compilers.pinned_version(), *(path.read_bytes() for path in files))
+def machine_of(instance: Instance, machine: Machine) -> Machine:
+    return machine.in_software if instance.in_software else machine
+
+
+def abilities(instance: Instance, machine: Machine) -> Abilities:
+    machine = machine_of(instance, machine)
+    servers, opaque, radices, _ = machine.services
+    replaced = frozenset(instance.workload.kernels)
+    return Abilities(instance.architecture, instance.word, servers, opaque, radices, machine.use, replaced)
 
 
 def plan(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> Plan:
-    return instance.plan(values, machine.kernels.servers())
+    return instance.plan(values, abilities(instance, machine))
 
 
-def key(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> str:
-    """Of all that decides a workload's program."""
+def key(instance: Instance, machine: Machine, values: Mapping[str, Value], in_haste: bool = False) -> str:
+    """Of all that decides a workload's program, but for the user's own kernels."""
     return cache.digest(
         own_digest(),
-        machine.key,
+        machine_of(instance, machine).key,
         compilers.compiler(instance.architecture).version,
         instance.workload.entry.name,
         instance.word,
         instance.problem.identity,
         plan(instance, machine, values).used,
+        sorted(instance.workload.kernels),
+        in_haste,
     )
 
 
-class Sources(NamedTuple):
-    units: dict[str, str]
-    """The C of each."""
-    templates: dict[str, str]
-
-
-def sources(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> Sources:
+def sources(instance: Instance, machine: Machine, values: Mapping[str, Value], in_haste: bool = False) -> "Sources":
+    """`in_haste`: without the search for the best order, as a trial has them."""
     from isalab._build.generator import Generator
 
     if flaw := instance.style_flaw(values["style"]):
         raise UnsuitableError(flaw)
-    if instance.is_narrowed:
-        machine = machine.in_software
+    machine = machine_of(instance, machine)
     if machine.extensions.instructions and instance.word != instance.architecture.word:
         raise UnsuitableError(f"custom instructions need the core's own {instance.architecture.word}-bit words")
-    generator = Generator(machine, instance.word, plan(instance, machine, values))
+    generator = Generator(machine, instance.word, plan(instance, machine, values), frozenset(instance.workload.kernels))
     generator.use(instance.problem.template or instance.workload.entry.template)
-    return Sources(generator.units, generator.templates)
+    return generator.finish(in_haste)
+
+
+def own_kernels(instance: Instance, machine: Machine, lines: bool = False) -> tuple[dict[str, bytes], str]:
+    """The objects of the user's files for a workload, and the compiler's warnings."""
+    objects, warnings = {}, []
+    for at, path in enumerate(dict.fromkeys(instance.workload.kernels.values())):
+        included, units = headers(machine, instance.word)
+        compiled, said = toolchain.compile_project(Project.of_source(path), included, machine.extensions, lines)
+        objects |= {f"own{at}-{name}": data for name, data in compiled.items()}
+        needed = {name for data in compiled.values() for name in engine.code(data).undefined}
+        for name, text in units.items():
+            if name.removesuffix(".c") in needed:
+                weak = text.replace("\nvoid ", "\n__attribute__((weak)) void ")
+                objects[f"own-{name}"] = toolchain.compile_text(name, weak, machine.extensions)
+        warnings += [said] * bool(said)
+    return objects, "\n".join(warnings)
 
 
 def link(
@@ -88,16 +97,41 @@ def link(
     return toolchain.link({**(objects or {}), **compiled}, architecture, what, flags)
 
 
-def workload(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> bytes:
-    """Its ELF file."""
+def link_workload(
+    instance: Instance, machine: Machine, units: Mapping[str, str], lines: bool = False, flags: Sequence[str] = ()
+) -> bytes:
+    objects, what = own_kernels(instance, machine, lines)[0], instance.workload.entry.name
+    what += "".join(f", with {path} for {name}" for name, path in instance.workload.kernels.items())
+    return link(units, machine if objects else machine_of(instance, machine), what, objects, lines, flags)
+
+
+class Matches(NamedTuple):
+    """What the compiler has made of the custom instructions."""
+
+    used: list[tuple[str, str, str, int]]
+    """An instruction, a function, what it does there, and in how many places."""
+    fitted: list[str]
+
+
+def workload(
+    instance: Instance, machine: Machine, values: Mapping[str, Value], in_haste: bool = False
+) -> tuple[bytes, Matches]:
+    """Its ELF file. One with the user's own kernels is not kept, since those may include any file."""
 
     def make() -> bytes:
-        return link(sources(instance, machine, values).units, machine, instance.workload.entry.name)
+        own = sources(instance, machine, values, in_haste)
+        for name in instance.workload.kernels.keys() - own.replaceable:
+            raise InputError(f"{KERNEL}{name}: {unknown('function of this program', name, sorted(own.replaceable))}")
+        used = [(custom, f.kernel.name, does, count) for f in own.functions for (custom, does), count in sorted(f.uses.items())]
+        matches = Matches(used, sorted({name for function in own.functions for name in function.fitted}))
+        return json.dumps(matches).encode() + b"\n" + link_workload(instance, machine, own.units)
 
-    return cache.cached("programs", key(instance, machine, values), make)
+    whole = make() if instance.workload.kernels else cache.cached("programs", key(instance, machine, values, in_haste), make)
+    matches, _, elf = whole.partition(b"\n")
+    return elf, Matches(*json.loads(matches))
 
 
-def headers(machine: Machine) -> tuple[dict[str, str], dict[str, str]]:
+def headers(machine: Machine, word: int | None = None) -> tuple[dict[str, str], dict[str, str]]:
     """What a user's code can include, and the units that those headers need."""
     from isalab._build.generator import Generator, intrinsics
 
@@ -107,7 +141,7 @@ def headers(machine: Machine) -> tuple[dict[str, str], dict[str, str]]:
     )
     for own in filter(None, (family.header_plan() for family in FAMILIES)):
         used, context = {**used, **own.used}, {**context, **own.context}
-    generator = Generator(machine, machine.extensions.architecture.word, Plan(used, context))
+    generator = Generator(machine, word or machine.extensions.architecture.word, Plan(used, context))
     return {"isalab.h": intrinsics(machine), "kernels.h": generator.kernels_header()}, generator.units
 
 

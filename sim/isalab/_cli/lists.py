@@ -50,7 +50,7 @@ def _workloads() -> str:
 
 
 def _kernels() -> str:
-    from isalab._codegen.kernels import operations
+    from isalab._compiler.operations import operations
     from isalab._report import text
 
     return text.listing([(f"{name}({', '.join(o.parameters)})", o.means) for name, o in operations().items()])

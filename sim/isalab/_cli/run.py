@@ -138,7 +138,7 @@ def build(
         chosen = chosen.with_architecture(PEERS.simplescalar_architecture)
     program = prepare(target, parsed, chosen, read_all(ext or []), Options())
     files: dict[str, bytes | str] = {"program.elf": program.executable.elf, "program.txt": program.executable.listing()}
-    machine = Machine.of(chosen, program.executable.extensions)
+    machine = Machine(chosen, program.executable.extensions)
     if program.instance:
         files |= programs.sources(program.instance, machine, program.values).units
     elif program.project:

@@ -111,6 +111,7 @@ KEYS: dict[str, Parser] = {
     "clock_mhz": _megahertz,
     "toolchain.compiler": _choice("clang", "gcc"),
     "toolchain.optimisation": _level,
+    "toolchain.use": _choice("where-faster", "always", "explicit"),
     "chip.flash": _size(1 << 10, 256 << 10),
     "chip.ram_start": _number(0x60, 0x200),
     "chip.ram": _size(32, 32 << 10),
@@ -186,6 +187,7 @@ KEYS: dict[str, Parser] = {
 DEFAULTS: dict[str, Any] = {
     "toolchain.compiler": "clang",
     "toolchain.optimisation": "O2",
+    "toolchain.use": "where-faster",
     "pipeline.window_delay": 0,
     "pipeline.taken_penalty": 0,
     "pipeline.late_operands": 0,

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, cast
 
+from msgspec import structs
+
 from isalab import _boundary
 from isalab._base.errors import InputError, nearest, unknown
 from isalab._base.library import CORES, INSTRUCTIONS
@@ -263,6 +265,12 @@ def _hierarchy(core: Core) -> _boundary.HierarchyConfig:
             alignment_bits=core.architecture.alignment_bits,
         ),
     )
+
+
+def without_memory(core: Core, extensions: Extensions) -> _boundary.PipelineConfig:
+    """Its pipeline as the compiler has it, where nothing misses and no branch is taken."""
+    unused = ("l2_latency", "memory_latency", "write_latency", "tlb_latency", "mispredict_penalty", "taken_penalty")
+    return structs.replace(_pipeline(core, extensions), **dict.fromkeys(unused, 0), fill_buffers=1, write_buffers=1)
 
 
 class Resolved(NamedTuple):

@@ -131,7 +131,8 @@ class Profile:
         for name in dict.fromkeys((*callers, *here)):
             self._function(name).inclusive.add(cost)
         if self.groups:
-            stack = [f"{self.source.templates.get(file or '', '')}:{name}" for name, file in (*callers, *here)]
+            templates = self.source.templates
+            stack = [f"{templates.get(name) or templates.get(file or '', '')}:{name}" for name, file in (*callers, *here)]
             for table, entry in activities.sort(stack).items():
                 self.groups[table][entry].add(cost)
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from isalab._boundary import Frame
 from isalab._build import programs
 from isalab._build.machine import Machine
+from isalab._compiler.compiler import ASSEMBLY
 from isalab._cores.core import Core
 from isalab._run.simulate import Executable
 from isalab._run.target import Program, Target
@@ -19,18 +20,21 @@ class Source:
     executable: Executable
     texts: dict[str, str] = field(default_factory=dict)
     templates: dict[str, str] = field(default_factory=dict)
-    """Both by the file's name."""
+    """Both by the file's name, and the second also by a kernel's."""
     warnings: list[str] = field(default_factory=list)
+    inlined: list[tuple[str, ...]] = field(default_factory=list)
+    """For each line of the kernels' assembly: its function, and those that are inlined there."""
 
     @staticmethod
     def of(program: Program, target: Target, unswept: Core) -> "Source":
         own = program.executable
         if isinstance(target, Path):
             return Source(own)
-        machine, templates = Machine.of(unswept, own.extensions), dict[str, str]()
+        machine, templates, inlined = Machine(unswept, own.extensions), dict[str, str](), list[tuple[str, ...]]()
         if program.instance:
-            texts, templates = programs.sources(program.instance, machine, program.values)
-            elf = programs.link(texts, machine, own.label, lines=True)
+            texts, templates, _, kernels, _ = programs.sources(program.instance, machine, program.values)
+            inlined = [tuple(kernel.name for kernel in own) for own in kernels]
+            elf = programs.link_workload(program.instance, machine, texts, lines=True)
         else:
             assert program.project
             names = (str(PurePosixPath(name)) for name in program.project.file.sources)
@@ -42,13 +46,18 @@ class Source:
         described = Executable(own.label, elf, own.extensions)
         if described.segments() != own.segments():
             return Source(own, warnings=["the compiler makes other code when asked for lines, so there are none"])
-        return Source(described, texts, templates)
+        return Source(described, texts, templates, inlined=inlined)
 
     def frames(self, addresses: Collection[int]) -> dict[int, tuple[Frame, ...]]:
         def tidy(frame: Frame) -> Frame:
             return replace(frame, file=frame.file and str(PurePosixPath(frame.file)), line=frame.line or None)
 
-        return {address: tuple(map(tidy, found)) for address, found in self.executable.frames(addresses).items()}
+        def with_inlined(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+            own = frames[0]
+            names = self.inlined[(own.line or 0) - 1 :][:1] if own.file == ASSEMBLY and own.line else ()
+            return tuple(replace(own, function=name) for name in names[0]) if names and own.function in names[0][:1] else frames
+
+        return {address: with_inlined(tuple(map(tidy, found))) for address, found in self.executable.frames(addresses).items()}
 
     def text(self, frame: Frame) -> str | None:
         lines = self.texts.get(frame.file or "", "").split("\n")

@@ -13,7 +13,7 @@ from isalab._base.errors import InputError, UnsuitableError, unknown
 from isalab._base.files import Document
 from isalab._base.library import INSTRUCTIONS, is_file
 from isalab._ext import semantics
-from isalab._ext.form import Form
+from isalab._form.values import Form
 from isalab._sets import ARCHITECTURES
 
 if TYPE_CHECKING:

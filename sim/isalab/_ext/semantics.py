@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from isalab._base.errors import unknown
-from isalab._ext.form import MAX_BITS, Builder, Form, LimitError
+from isalab._form.values import MAX_BITS, Builder, Form, LimitError
 
 MAX_ITERATIONS = 4096
 MAX_DEPTH = 200

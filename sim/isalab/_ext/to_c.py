@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from isalab._ext.definition import Instruction, Operand
-from isalab._ext.form import Form, Node
+from isalab._form.values import Form, Node
 
 _HELPERS = Path(__file__).with_name("wide.h")
 _LIMB = 32

@@ -1,7 +1,7 @@
 """An instruction as one combinational Verilog-2001 module. State comes in and goes out like any other operand."""
 
 from isalab._ext.definition import Instruction
-from isalab._ext.form import Form
+from isalab._form.values import Form
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "less": "<", "equal": "=="}
 _OPERATORS |= {"shl": "<<<", "shr": ">>>"}

@@ -10,7 +10,7 @@ import msgspec
 from isalab._base import cache
 from isalab._base.errors import InputError, RunError, unknown
 from isalab._base.library import STUDIES, is_path
-from isalab._build.programs import own_digest
+from isalab._build.version import own_digest
 from isalab._engine import Stop
 from isalab._papers import findings
 from isalab._papers.findings import Activities, Instructions, Leaks, Subject

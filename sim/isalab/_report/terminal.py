@@ -31,6 +31,10 @@ def run_report(result: Result) -> str:
     for name, count in measured.custom_instructions.items():
         served = [operation for operation, server in program.kernels.items() if server == name]
         facts.append((name, f"executed {count:,} times" + (f"; serves {', '.join(served)}" if served else "")))
+        places: dict[str, list[str]] = {}
+        for match in (match for match in program.matched if match["instruction"] == name):
+            places.setdefault(str(match["function"]), []).append(f"{match['places']} for {match['operation']}")
+        facts += [("", f"in {function}: {', '.join(own)}") for function, own in places.items()]
     causes = sorted(((n, cause) for cause, n in measured.cycles_by_cause.items() if n), key=lambda pair: -pair[0])
     parts = [
         measured.stdout.removesuffix("\n"),

@@ -5,17 +5,17 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from isalab._base import engine
 from isalab._base.errors import RunError, unknown
 from isalab._build import programs
 from isalab._build.generator import render, target
 from isalab._build.machine import Machine
-from isalab._codegen.kernels import Operation, bindings_of, operations
+from isalab._compiler.operations import Operation, bindings_of, operations
 from isalab._cores.core import Core
 from isalab._ext import semantics, to_c
 from isalab._ext.definition import Definition, Instruction
 from isalab._ext.encoding import Extensions
-from isalab._ext.form import Form
+from isalab._form.proofs import evaluate
+from isalab._form.values import Form
 from isalab._run.simulate import Executable, Options
 
 _RANDOM_CASES = 256
@@ -26,10 +26,6 @@ _BATCH = 64
 
 Sizes = Mapping[str, int]
 Numbers = dict[str, int]
-
-
-def evaluate(form: Form, rows: Sequence[Sequence[int]]) -> list[list[int]]:
-    return engine.evaluate(form.for_engine(), rows)
 
 
 def _shown(numbers: Mapping[str, int]) -> str:
@@ -183,7 +179,7 @@ class _Guest:
 
 def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -> tuple[int, list[str]]:
     """`enabled` is it and those that it works with. Gives the number of cases, and the bindings that were checked."""
-    machine = Machine.of(core, Extensions.of(enabled, core.architecture))
+    machine = Machine(core, Extensions.of(enabled, core.architecture))
     instruction = next(i for i in machine.extensions.instructions if i.name == definition.name)
     generator = random.Random(1)
     groups = list(_own_probes(instruction, generator))

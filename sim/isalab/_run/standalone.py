@@ -26,7 +26,7 @@ def build(
     own = program.executable
     if isinstance(target, Path):
         return own.elf
-    machine, units, flags = Machine.of(unswept, extensions or own.extensions), {}, []
+    machine, units, flags = Machine(unswept, extensions or own.extensions), {}, []
     if host == "simplescalar":
         units["simplescalar.S"] = (toolchain.RUNTIME / PEERS.simplescalar_start).read_text()
         flags.append(f"-Ttext={_SIMPLESCALAR_TEXT:#x}")
@@ -44,7 +44,7 @@ def build(
         "runtime/standalone.c.j2", host=host, warm_up=inputs["warm_up"], repeat=repeat, **context
     )
     units = {**programs.sources(instance, machine, program.values).units, "standalone.c": harness, **units}
-    return programs.link(units, machine, own.label, flags=[*flags, "--wrap=main"])
+    return programs.link_workload(instance, machine, units, flags=[*flags, "--wrap=main"])
 
 
 def outputs(program: Program, stdout: str, exit_code: int) -> Arrays | None:

@@ -9,20 +9,27 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isalab._base.errors import InputError, UnsuitableError
 from isalab._base.files import read_bytes
-from isalab._base.library import is_file, located
+from isalab._base.library import SOURCE_SUFFIXES, is_file, located
 from isalab._cores.core import Core
 from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
 from isalab._run.simulate import Executable, Measurement, Options
 from isalab._workloads.catalogue import Value, Workload, entries, spelt, with_assignments
 from isalab._workloads.problem import Arrays, shown
-from isalab._workloads.project import SOURCE_SUFFIXES, Project
+from isalab._workloads.project import Project
 
 if TYPE_CHECKING:
     from isalab._workloads.instance import Instance
 
 MAX_PROGRAM_BYTES = 256 << 20
 ABORTED = "the program aborted or failed an assertion"
+_REASONS = {
+    "fits nowhere": "it fits nowhere in this program",
+    "does not pay": "it fits, but the program is no faster with it; toolchain.use=always uses it all the same",
+    "not needed": "it fits, but another instruction or algorithm has taken its place",
+    "not bound": "toolchain.use=explicit uses only what [kernels] binds",
+    "needs C": "its binding is C that only the styles kernel, double and plain can use",
+}
 
 Target: TypeAlias = Workload | Project | Path
 
@@ -59,11 +66,12 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         idle = [name for name, count in self.measurement.custom_instructions.items() if count == 0]
+        reasons = {name: f": {_REASONS[reason]}" for name, reason in self.program.unused.items()}
         return [
             *self.program.warnings,
             *self.measurement.warnings,
             *[f"{ABORTED}, so these are not the figures of a whole run"] * self.measurement.aborted,
-            *(f"the instruction {name} is enabled but was never executed" for name in idle),
+            *(f"the instruction {name} is enabled but was never executed{reasons.get(name, '')}" for name in idle),
         ]
 
     def as_json(self) -> dict[str, Any]:
@@ -80,6 +88,8 @@ class Result:
             "variant": program.variant,
             "chosen_by_trial": program.chosen_by_trial,
             "kernels": program.kernels,
+            "matched": program.matched,
+            "unused": program.unused,
             "binary": program.binary,
             "warnings": self.warnings,
         }
@@ -97,6 +107,10 @@ class Program:
     """The instruction that serves each kernel operation that has one."""
     warnings: list[str] = field(default_factory=list)
     project: Project | None = None
+    matched: list[dict[str, str | int]] = field(default_factory=list)
+    """Each instruction with a function, what it does there, and in how many places."""
+    unused: dict[str, str] = field(default_factory=dict)
+    """Why each of the others is in none."""
 
     @property
     def binary(self) -> str:
@@ -135,8 +149,8 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     from isalab._run import trial
     from isalab._workloads.instance import Instance
 
-    machine = Machine.of(core, extensions)
-    kernels, warnings = machine.kernels.servers(), [*machine.kernels.notes, *compiler(core.architecture).warnings]
+    machine = Machine(core, extensions)
+    kernels, warnings = machine.services.servers, [*machine.services.notes, *compiler(core.architecture).warnings]
     if isinstance(target, Project):
         elf, said = programs.project(target, machine)
         warnings += [said] * bool(said)
@@ -148,8 +162,9 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
             project=target,
         )
     try:
-        instance, values, tried = trial.choose(Instance.of(target, core.architecture), machine, core, options)
-        elf, used = programs.workload(instance, machine, values), programs.plan(instance, machine, values).used
+        instance, values, tried, fitted = trial.choose(Instance.of(target, core.architecture), machine, core, options)
+        (elf, matches), used = programs.workload(instance, machine, values), programs.plan(instance, machine, values).used
+        warnings += filter(None, [programs.own_kernels(instance, machine)[1]])
     except UnsuitableError as reason:
         raise type(reason)(f"{label}: {reason}") from None
     algorithms = [name for name in target.entry.parameters if target.entry.parameter(name).variant]
@@ -158,4 +173,17 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     idle = [name for name in algorithms if name in target.pinned and name not in used]
     warnings += [f"{name}={spelt(target.pinned[name])} has no effect with these algorithms" for name in idle]
     chosen = [name for name in variant if name in tried]
-    return Program(Executable(label, elf, extensions), instance, values, variant, chosen, kernels, warnings)
+    matched = [dict(zip(("instruction", "function", "operation", "places"), own, strict=True)) for own in matches.used]
+    fitted |= {*matches.fitted, *(server for name, server in kernels.items() if name.startswith("gf2_") and instance.problem.concerns(name))}
+
+    def reason(name: str) -> str:
+        if name in machine.services.opaque.values() and values["style"] == "assembly" and "style" in target.pinned:
+            return "needs C"
+        if name in fitted:
+            return "does not pay" if machine.use == "where-faster" else "not needed"
+        return "not bound" if machine.use == "explicit" and name not in kernels.values() else "fits nowhere"
+
+    idle = [own.name for own in extensions.instructions if own.name not in (match["instruction"] for match in matched)]
+    unused = {name: reason(name) for name in idle}
+    executable = Executable(label, elf, extensions)
+    return Program(executable, instance, values, variant, chosen, kernels, warnings, None, matched, unused)

@@ -1,10 +1,15 @@
-"""Chooses the algorithms that the user has left open, by measuring the candidates on the unswept core."""
+"""Chooses the algorithms that the user has left open, by measuring the candidates on the unswept core.
+
+The stages measure short probes, in code that is made in haste. The best program without the custom instructions then
+meets the best with them, on the workload itself.
+"""
 
 import contextlib
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from isalab._base import cache
 from isalab._base.errors import LimitReachedError, TooLargeError, UnsuitableError
@@ -12,28 +17,18 @@ from isalab._build import programs
 from isalab._build.machine import Machine
 from isalab._cores import resolve
 from isalab._cores.core import Core
-from isalab._ext.encoding import Extensions
 from isalab._run import verified
 from isalab._run.simulate import DEFAULT_MAX_INSTRUCTIONS, Executable, Options
-from isalab._workloads.catalogue import Value
+from isalab._workloads.catalogue import Stage, Value
 from isalab._workloads.instance import Instance
-from isalab._workloads.problem import Problem
 
 # How many times the user's limit on instructions a candidate may take. It may be a poor one, and run twice.
 _SLOWER = 20
 # More instructions than any program takes outside its operation and the warm-up.
 _START_UP = 1_000_000
 _SHORTER_CODE = (100, 16)
-
-
-def _relevant(machine: Machine, core: Core, problem: Problem) -> Machine:
-    """Without the instructions that serve none of its kernel operations, so that more trials are shared."""
-    bindings = machine.kernels.bindings.items()
-    serving = [binding.instruction for name, binding in bindings if problem.concerns(name)]
-    if any(instruction.definition.file.requires for instruction in serving):
-        return machine
-    definitions = [instruction.definition for instruction in machine.extensions.instructions if instruction in serving]
-    return Machine.of(core, Extensions.of(definitions, core.architecture))
+# A runner-up goes on only if it is this close.
+_CLOSE = 1.15
 
 
 @dataclass(frozen=True)
@@ -50,15 +45,26 @@ class _Entry:
         return -self.honoured, self.cycles or math.inf
 
 
+class Choice(NamedTuple):
+    instance: Instance
+    """With its word size, and with whether it does without the custom instructions."""
+    values: dict[str, Value]
+    tried: set[str]
+    fitted: frozenset[str] = frozenset()
+    """The custom instructions that fitted a program which lost."""
+
+
 class _Trial:
     def __init__(self, instance: Instance, machine: Machine, core: Core, options: Options) -> None:
-        self.instance, self.core = instance, core
-        self.machine = _relevant(machine, core, instance.problem)
+        self.instance, self.core, self.machine = instance, core, programs.machine_of(instance, machine)
+        self.abilities = programs.abilities(instance, machine)
         limit = max(options.max_instructions, min(_SLOWER * options.max_instructions, DEFAULT_MAX_INSTRUCTIONS))
         self.options = Options(max_instructions=limit, stop=options.stop)
         self.core_key = cache.digest(resolve.for_engine(core, self.machine.extensions))
 
-    def _measure(self, probe: Instance, values: Mapping[str, Value], pinned: set[str], rival: _Entry | None) -> _Entry:
+    def _measure(
+        self, probe: Instance, values: Mapping[str, Value], pinned: set[str], rival: _Entry | None, in_haste: bool = True
+    ) -> _Entry:
         """A candidate that uses no more of `pinned` than its rival is stopped once it has surely lost."""
         used, options = programs.plan(probe, self.machine, values).used, self.options
         honoured = len(used.keys() & pinned)
@@ -67,7 +73,7 @@ class _Trial:
             options = replace(options, max_instructions=min(lost, options.max_instructions))
 
         def make() -> int | None:
-            elf = programs.workload(probe, self.machine, values)
+            elf = programs.workload(probe, self.machine, values, in_haste)[0]
             executable = Executable(f"{probe.workload.entry.name}, in the trial", elf, self.machine.extensions)
             try:
                 return verified.run(executable, probe, values, [self.core], options)[0][0].cycles
@@ -80,76 +86,123 @@ class _Trial:
         given = ((probe.workload.entry.parameter(name), value) for name, value in probe.workload.pinned.items())
         inputs = sorted((own.name, value) for own, value in given if not own.variant and not own.forms)
         limit = options.max_instructions < self.options.max_instructions and options.max_instructions
-        key = (programs.key(probe, self.machine, values), self.core_key, inputs, limit)
+        key = (programs.key(probe, self.machine, values, in_haste), self.core_key, inputs, limit)
         return _Entry(dict(values), used, honoured, cache.cached_data("trials", key, make))
 
-    def best(
-        self, probe: Instance, values: Mapping[str, Value], names: list[str], pinned: set[str]
-    ) -> dict[str, Value]:
-        """The fastest of the candidates that use the most of the stage's own `pinned` parameters."""
-        entries: list[_Entry] = []
-        best, reasons = None, []
+    def _candidates(self, probe: Instance, values: Mapping[str, Value], names: list[str]) -> Iterator[dict[str, Value]]:
         for combination in itertools.product(*map(probe.candidates, names)):
             candidate = {**values, **dict(zip(names, combination, strict=True))}
-            if programs.plan(probe, self.machine, candidate).used in (other.used for other in entries):
-                continue
+            if all(self._is_promising(probe, candidate, name) for name in names):
+                yield candidate
+
+    def _is_promising(self, probe: Instance, values: Mapping[str, Value], name: str) -> bool:
+        if name != "style":
+            return probe.problem.is_promising(values, name, self.abilities)
+        needs_c = any(map(probe.problem.concerns, self.abilities.opaque))
+        if values[name] == "assembly":
+            return not needs_c or self.abilities.use == "where-faster"
+        return needs_c or bool(probe.style_flaw("assembly"))
+
+    def ranked(self, stage: Stage, values: Mapping[str, Value], names: list[str], is_timed: bool) -> list[_Entry]:
+        """The candidates that use the most of the stage's own pinned parameters, the fastest first."""
+        probe, pinned = self.instance.probe(stage.probe), self.instance.workload.pinned.keys() & {*stage.tries, *stage.honours}
+        plans = {repr(programs.plan(probe, self.machine, own).used): own for own in reversed(list(self._candidates(probe, values, names)))}
+        candidates = list(reversed(plans.values()))
+        if len(candidates) < 2 and not is_timed:
+            return [_Entry((*candidates, dict(values))[0], {}, 0, 0)]
+        entries, reasons = list[_Entry](), list[UnsuitableError]()
+        for candidate in candidates:
             try:
-                entries.append(self._measure(probe, candidate, pinned, best))
+                entries.append(self._measure(probe, candidate, pinned, min(entries, key=lambda e: e.rank, default=None)))
             except UnsuitableError as reason:
                 reasons.append(reason)
-                continue
-            best = min(entries, key=lambda entry: entry.rank)
+        entries.sort(key=lambda entry: entry.rank)
         too_large = [reason for reason in reasons if isinstance(reason, TooLargeError)]
-        if best and best.honoured < len(pinned) and too_large:
+        if entries and entries[0].honoured < len(pinned) and too_large:
             raise too_large[0]
-        if not best and names != ["style"]:
+        if not entries and reasons:
             raise reasons[0]
-        return best.values if best else dict(values)
+        return [own for own in entries if own.honoured == entries[0].honoured] or [_Entry(dict(values), {}, 0, 0)]
 
     def whole(self, values: Mapping[str, Value]) -> float:
-        """The cycles of the workload itself."""
-        return self._measure(self.instance.probe(None), values, set(), None).rank[1]
+        """The cycles of the workload itself, in its final code."""
+        probe = self.instance.probe(None)
+        workload = replace(probe.workload, pinned={**probe.workload.pinned, "warm_up": self.instance.workload.value("warm_up")})
+        return self._measure(replace(probe, workload=workload), values, set(), None, in_haste=False).rank[1]
 
-    def stages(self, values: dict[str, Value]) -> tuple[dict[str, Value], set[str]]:
-        instance, tried = self.instance, set()
-        for stage in instance.workload.entry.trial:
-            if names := [name for name in stage.tries if instance.is_open(name) and instance.candidates(name)]:
-                pinned = instance.workload.pinned.keys() & {*stage.tries, *stage.honours}
-                values = self.best(instance.probe(stage.probe), values, names, pinned)
-                tried.update(names)
-        return values, tried
+    def stages(self, start: dict[str, Value]) -> Choice:
+        instance, tried, stages = self.instance, set(), self.instance.workload.entry.trial
+        if instance.is_open("style"):
+            styles = ({**start, "style": style} for style in instance.candidates("style") if not instance.style_flaw(style))
+            start = next((own for own in styles if self._is_promising(instance, own, "style")), start)
+        entrants = [(0.0, start)]
+        for at, stage in enumerate(stages):
+            names = [name for name in stage.tries if instance.is_open(name) and instance.candidates(name)]
+            is_open = any(later.weight for later in stages[at + 1 :])
+            following, reasons = [], []
+            for score, values in entrants:
+                try:
+                    best, *others = self.ranked(stage, values, names, len(entrants) > 1 and stage.weight > 0)
+                except UnsuitableError as reason:
+                    reasons.append(reason)
+                    continue
+                close = [own for own in others[: stage.keeps - 1] if is_open and own.rank[1] < _CLOSE * best.rank[1]]
+                following += [(score + stage.weight * (own.cycles or 0), own.values) for own in (best, *close)]
+            if not following:
+                raise reasons[0]
+            entrants = sorted(following, key=lambda entrant: entrant[0])[: None if is_open else 1]
+            tried.update(names)
+        return Choice(instance, entrants[0][1], tried)
+
+    def algorithms(self) -> Choice:
+        instance, start = self.instance, self.instance.values()
+        if self.core.architecture.memories is None or not instance.is_open("unroll"):
+            return self.stages(start)
+        # The fastest code may not fit the flash.
+        for unroll in (start["unroll"], *_SHORTER_CODE[:-1]):
+            with contextlib.suppress(TooLargeError):
+                choice = self.stages({**start, "unroll": unroll})
+                Executable("", programs.workload(choice.instance, self.machine, choice.values)[0], self.machine.extensions)
+                return choice
+        return self.stages({**start, "unroll": _SHORTER_CODE[-1]})
 
 
-def choose(
-    instance: Instance, machine: Machine, core: Core, options: Options
-) -> tuple[Instance, dict[str, Value], set[str]]:
-    """The instance with its word size, every parameter's value, and the names of those that were tried."""
-    trial, narrow = _Trial(instance, machine, core, options), core.architecture.narrow_word
-    # Narrow words are of no use to an instruction.
-    is_settled = not instance.problem.suits_narrow_words or trial.machine.extensions.instructions
-    if narrow is None or is_settled or not instance.is_open("word"):
-        return instance, *_algorithms(trial, machine)
+def _fastest(instances: Sequence[Instance], machine: Machine, core: Core, options: Options) -> Choice:
+    """The first of equals."""
     entrants, reasons = [], []
-    for rival in (instance, Instance.of(instance.workload, core.architecture, narrow)):
-        trial = _Trial(rival, machine, core, options)
+    for trial in (_Trial(instance, machine, core, options) for instance in instances):
         try:
-            values, tried = _algorithms(trial, machine)
-            entrants.append((trial.whole(values), rival, values, tried | {"word"}))
+            choice = trial.algorithms()
+            entrants.append((trial.whole(choice.values) if instances[1:] else 0, choice))
         except UnsuitableError as reason:
             reasons.append(reason)
     if not entrants:
-        raise reasons[0]
-    return min(entrants, key=lambda entrant: entrant[0])[1:]
+        raise reasons[-1]
+    return min(entrants, key=lambda entrant: entrant[0])[1]
 
 
-def _algorithms(trial: _Trial, machine: Machine) -> tuple[dict[str, Value], set[str]]:
-    instance, core, start = trial.instance, trial.core, trial.instance.values()
-    if core.architecture.memories is None or not instance.is_open("unroll"):
-        return trial.stages(start)
-    # The fastest code may not fit the flash.
-    for unroll in (start["unroll"], *_SHORTER_CODE[:-1]):
-        with contextlib.suppress(TooLargeError):
-            values, tried = trial.stages({**start, "unroll": unroll})
-            Executable("", programs.workload(instance, machine, values), machine.extensions)
-            return values, tried
-    return trial.stages({**start, "unroll": _SHORTER_CODE[-1]})
+def choose(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
+    plain, narrow = [replace(instance, in_software=True)], core.architecture.narrow_word
+    if narrow and instance.problem.suits_narrow_words and instance.is_open("word"):
+        plain.append(replace(Instance.of(instance.workload, core.architecture, narrow), in_software=True))
+    if not machine.extensions.instructions or machine.use != "where-faster":
+        is_served = any(map(instance.problem.concerns, machine.services.servers))
+        rivals = plain if not machine.extensions.instructions else [instance] if is_served else [instance, *plain[1:]]
+        choice = _fastest(rivals, machine, core, options)
+        return choice._replace(tried=choice.tried | {"word"}) if rivals[1:] else choice
+    try:
+        without = _fastest(plain, machine, core, options)
+    except UnsuitableError:
+        return _fastest([instance], machine, core, options)
+    tried = {"word"} if plain[1:] else set()
+    if not instance.problem.gains_candidates(programs.abilities(instance, machine)):
+        # Only the same algorithms could use an instruction.
+        own = without if without.instance.word == instance.word else _fastest(plain[:1], machine, core, options)
+        if not programs.workload(instance, machine, own.values, in_haste=True)[1].fitted:
+            return without._replace(tried=without.tried | tried)
+    trial = _Trial(instance, machine, core, options)
+    choice = trial.algorithms()
+    matches = programs.workload(instance, machine, choice.values, in_haste=True)[1]
+    if matches.used and trial.whole(choice.values) < _Trial(without.instance, machine, core, options).whole(without.values):
+        return choice._replace(tried=choice.tried | tried)
+    return without._replace(tried=without.tried | tried, fitted=frozenset(matches.fitted))

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from isalab import __version__
 from isalab._base import cache
 from isalab._base.errors import SetupError
-from isalab._build.programs import own_digest
+from isalab._build.version import own_digest
 from isalab._engine import Stop
 from isalab._study.tasks import Failure
 from isalab._study.workers import Task, Threads

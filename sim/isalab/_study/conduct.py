@@ -10,7 +10,7 @@ from typing import Any
 
 from isalab._base import cache
 from isalab._base.output import sha256
-from isalab._build.programs import own_digest
+from isalab._build.version import own_digest
 from isalab._study import rows
 from isalab._study.results import Results
 from isalab._study.store import Store

@@ -16,7 +16,7 @@ from typing import Literal
 from isalab._base import cache
 from isalab._base.errors import IsalabError, LackingError, RunError, SetupError, UnsuitableError
 from isalab._build.compilers import compiler
-from isalab._build.programs import own_digest
+from isalab._build.version import own_digest
 from isalab._cores import resolve
 from isalab._cores.core import Core, Setting
 from isalab._engine import Stop

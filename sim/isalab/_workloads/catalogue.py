@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from isalab._base.errors import InputError, match_name, nearest, unknown
-from isalab._base.library import is_path, located
+from isalab._base.library import SOURCE_SUFFIXES, is_file, is_path, located
 from isalab._maths import integers
 from isalab._workloads.families import FAMILIES
 from isalab._workloads.family import Family
 
 Value: TypeAlias = str | int | bool
-INPUT = "input."
+INPUT, KERNEL = "input.", "kernel."
 
 
 def spelt(value: object) -> str:
@@ -71,6 +71,8 @@ class Stage:
     tries: list[str]
     probe: str | None = None
     honours: list[str] = field(default_factory=list)
+    keeps: int = 1
+    weight: float = 0
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Entry:
         """What this workload calls a parameter, if it takes it."""
         name = parameter.strip().lower().replace("-", "_")
         name = name if name in self.parameters else self.family.aliases.get(name, name)
-        return name if name in self.parameters or name.startswith(INPUT) else None
+        return name if name in self.parameters or name.startswith((INPUT, KERNEL)) else None
 
     def parameter(self, name: str) -> Parameter:
         """Any of its family's, since a workload may fix or ignore some."""
@@ -142,6 +144,8 @@ class Workload:
     inputs: Mapping[str, int] = field(default_factory=dict)
     key: int = 0
     """Each other number draws the secret inputs anew, and leaves the rest."""
+    kernels: Mapping[str, Path] = field(default_factory=dict)
+    """The user's file for each function that is replaced."""
 
     @staticmethod
     def parse(target: str, base: Path = Path()) -> "Workload":
@@ -158,7 +162,8 @@ class Workload:
     def files(self) -> dict[str, Path]:
         """By the parameter that names each."""
         given = ((name, str(self.pinned.get(name, ""))) for name in self.entry.family.file_parameters)
-        return {name: Path(value) for name, value in given if is_path(value)}
+        own = {KERNEL + name: path for name, path in self.kernels.items()}
+        return {name: Path(value) for name, value in given if is_path(value)} | own
 
     def own_name(self, parameter: str) -> str | None:
         return self.entry.own_name(parameter)
@@ -172,6 +177,11 @@ class Workload:
                 return replace(self, inputs={**self.inputs, name.removeprefix(INPUT): integers.parse(spelt(value))})
             except ValueError as error:
                 raise InputError(str(error)) from None
+        if name.startswith(KERNEL):
+            path = located(spelt(value).strip(), base)
+            if path.suffix.lower() not in SOURCE_SUFFIXES or not is_file(path):
+                raise InputError(f"{path}: " + ("must be a .c or .S file" if is_file(path) else "no such file"))
+            return replace(self, kernels={**self.kernels, name.removeprefix(KERNEL): path})
         parsed = self.entry.parameter(name).parse(value)
         if name in self.entry.family.file_parameters and is_path(str(parsed)):
             parsed = str(located(str(parsed), base))

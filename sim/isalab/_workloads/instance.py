@@ -1,6 +1,6 @@
 """A workload for one instruction set: its parameters checked against each other, and its problem worked out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from isalab._base.architectures import Architecture
@@ -15,6 +15,8 @@ class Instance:
     architecture: Architecture
     word: int
     problem: Problem
+    in_software: bool = False
+    """Whether a trial has found it fastest without the custom instructions."""
 
     @staticmethod
     def of(workload: Workload, architecture: Architecture, word: int | None = None) -> "Instance":
@@ -31,16 +33,11 @@ class Instance:
                 raise UnsuitableError(f"{name}={spelt(value)} is for {kinds}, not for {family.kinds[problem.kind]}")
         return Instance(workload, architecture, word, problem)
 
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether a trial has put narrower words in the place of the core's own."""
-        return self.word != self.architecture.word and "word" not in self.workload.pinned
-
     def style_flaw(self, style: Value) -> str | None:
         own, narrow = self.architecture.word, self.architecture.narrow_word
         if style in ("assembly", "kernel") and self.word not in (own, narrow):
             return f"style={style} needs the core's own {own}-bit words" + f", or {narrow}-bit ones" * bool(narrow)
-        if style in ("assembly", "kernel") and self.architecture.optimisation == "O0":
+        if style == "kernel" and self.architecture.optimisation == "O0":
             return f"style={style} needs more registers than the compiler gives at O0"
         if style == "double" and self.word == 64 > self.architecture.word:
             return "style=double needs a 128-bit type, which the compiler lacks for this core"
@@ -49,6 +46,7 @@ class Instance:
     def values(self) -> dict[str, Value]:
         """Every parameter, as it stands before any trial."""
         values = {name: self.workload.value(name, self.problem.kind) for name in parameters(self.workload.entry.family)}
+        values |= {name: value for name, value in self.problem.defaults.items() if name not in self.workload.pinned}
         values["word"] = self.word
         if "style" not in self.workload.pinned:
             styles = common_parameters()["style"].values_for()
@@ -69,11 +67,10 @@ class Instance:
         given = {**self.workload.entry.fixed, **self.workload.pinned, **(self.problem.for_probes if name else {})}
         pinned = {key: value for key, value in given.items() if key in entry.parameters}
         pinned |= {"seed": 0, "warm_up": not entry.is_long}
-        return Instance.of(Workload(entry, pinned), self.architecture, self.word)
+        return replace(Instance.of(Workload(entry, pinned), self.architecture, self.word), in_software=self.in_software)
 
-    def plan(self, values: Mapping[str, Value], served: Collection[str]) -> Plan:
-        """`served` are the kernel operations that a custom instruction serves."""
-        plan = self.problem.plan(values, Abilities(self.architecture, self.word, () if self.is_narrowed else served))
+    def plan(self, values: Mapping[str, Value], abilities: Abilities) -> Plan:
+        plan = self.problem.plan(values, abilities)
         context = {**plan.context, **self.problem.facts, "name": self.workload.entry.name}
         return Plan(dict(sorted(plan.used.items())), context)
 

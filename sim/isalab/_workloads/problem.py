@@ -75,8 +75,15 @@ class Abilities:
 
     architecture: Architecture
     word: int
-    served: Collection[str]
+    served: Collection[str] = ()
     """The kernel operations that a custom instruction serves."""
+    opaque: Collection[str] = ()
+    """Those of them whose binding only the C styles can use."""
+    radices: Collection[int] = ()
+    """The limbs that a custom instruction multiplies."""
+    use: str = "where-faster"
+    replaced: Collection[str] = ()
+    """The functions that the user gives."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,8 @@ class Problem(ABC):
     """In the place of the workload's usual one."""
     for_probes: Mapping[str, Value] = field(default_factory=dict)
     """Parameters that a trial's probe needs beside the workload's own."""
+    defaults: Mapping[str, Value] = field(default_factory=dict)
+    """Where they depend on the problem."""
     refuses: Mapping[str, str] = field(default_factory=dict)
     """Parameters that have no place in it, with the reason."""
 
@@ -123,3 +132,11 @@ class Problem(ABC):
     def concerns(self, operation: str) -> bool:
         """Whether its program may have this kernel operation."""
         return True
+
+    def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
+        """Whether a trial is to measure this value of a parameter."""
+        return True
+
+    def gains_candidates(self, abilities: Abilities) -> bool:
+        """Whether custom instructions give a trial algorithms that it would not try without them."""
+        return any(map(self.concerns, abilities.served))

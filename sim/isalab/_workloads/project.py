@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 from isalab._base.errors import InputError, RunError, unknown
 from isalab._base.files import Document
-from isalab._base.library import from_home, located
+from isalab._base.library import SOURCE_SUFFIXES, from_home, located
 from isalab._workloads.catalogue import Value, spelt
 
 if TYPE_CHECKING:
     from isalab._workloads.manifest import Manifest
 
-SOURCE_SUFFIXES = (".c", ".s")
 
 
 def _value(given: object) -> Value:

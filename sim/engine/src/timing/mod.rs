@@ -30,15 +30,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::accounts::Accounts;
-pub use self::config::Core;
+pub use self::config::{Core, PipelineConfig};
 use self::events::EventCounts;
 use self::hierarchy::Hierarchy;
 use self::joint_memo::JointMemo;
 pub use self::log::LogRange;
 use self::log::{Log, StageCycles};
 use self::memo::{Memo, MemoCounts};
-use self::pipeline::Pipeline;
+pub(crate) use self::pipeline::Pipeline;
 use self::region_timer::RegionTimer;
+pub(crate) use self::view::{Op, OpInfo};
 use self::view::{View, Visibility};
 use crate::trace::{Batch, Block, Edge};
 

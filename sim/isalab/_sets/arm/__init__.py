@@ -36,6 +36,7 @@ def _classic(name: str) -> Architecture:
             "1111 001x xxxx xxxx xxxx xxxx xxxx xxxx",
             "xxxx 110x xxxx xxxx xxxx xxxx xxxx xxxx",
         ),
+        assembly="isalab._sets.arm.assembly:Arm",
         compiler_flags=("--target=arm-none-eabi", f"-march={name}", "-marm", "-mfloat-abi=soft"),
         gcc=_gcc(name != "armv4"),
         peers=_PEERS,
@@ -51,6 +52,7 @@ def _cortex_m(name: str, processor: str, instruction_bits: tuple[int, ...]) -> A
         alignment_bits=1,
         # Then the space that other profiles give to NEON.
         free_opcodes=(*_COPROCESSORS, "111x 1111 xxxx xxxx xxxx xxxx xxxx xxxx"),
+        assembly="isalab._sets.arm.thumb:" + ("Thumb1" if name == "armv6-m" else "Thumb2"),
         compiler_flags=("--target=arm-none-eabi", f"-mcpu={processor}", "-mthumb", "-mfloat-abi=soft"),
         gcc=_gcc(False),
         adds_two_words_to_a_product=name == "armv7e-m",

@@ -21,6 +21,7 @@ def _mega(name: str, compiled_as: str) -> Architecture:
             "0000 0000 1xxx xxxx xxxx xxxx xxxx xxxx",
             "1111 1xxx xxxx 1xxx xxxx xxxx xxxx xxxx",
         ),
+        assembly="isalab._sets.avr.assembly:Avr",
         compiler_flags=("--target=avr", f"-mmcu={compiled_as}", "-Wno-avr-rtlib-linking-quirks"),
         gcc=Gcc(("avr-gcc",)),
         workarounds=Clang(),

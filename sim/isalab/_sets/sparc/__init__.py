@@ -19,6 +19,7 @@ ARCHITECTURES = (
             "00 xxxxx 111 xxxxxxxx xxxxxxxxx xxxxx",
             "11 xxxxx 1x10xx xxxxx xxxxxxxxx xxxxx",
         ),
+        assembly="isalab._sets.sparc.assembly:Sparc",
         compiler_flags=("--target=sparcv9-none-elf", "-mcpu=ultrasparc", "-mcmodel=medlow", "-msoft-float", "-mno-vis"),
         gcc=Gcc(("sparc64-linux-gnu-gcc",)),
         workarounds=Clang(),

@@ -8,7 +8,7 @@ from isalab._base.errors import InputError
 from isalab._maths.fields import Field
 from isalab._workloads.catalogue import Value, Workload
 from isalab._workloads.problem import Abilities, Case, Draw, Plan, Problem
-from isalab._workloads.public_key.field_plan import FieldPlan
+from isalab._workloads.public_key.field_plan import MONTGOMERY_METHODS, FieldPlan
 from isalab._workloads.public_key.planner import Planner
 
 DIGEST_BITS = {"sha1": 160, "sha224": 224, "sha256": 256, "sha384": 384, "sha512": 512}
@@ -40,6 +40,30 @@ class Arithmetic(Problem):
 
     def _field(self, values: Mapping[str, Value], word: int) -> FieldPlan | None:
         return self.fields and FieldPlan(*self.fields, values, word)
+
+    def gains_candidates(self, abilities: Abilities) -> bool:
+        return super().gains_candidates(abilities) or (bool(abilities.radices) and self.kind == "prime")
+
+    def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
+        value, replaced = values[name], " ".join(abilities.replaced)
+        # A user's function takes plain numbers, and has to be called.
+        is_plain = "fe_" in replaced or (self.fields and "mp_" in replaced)
+        if name == "radix":
+            is_bound = abilities.use == "always" and abilities.radices and not is_plain
+            return not is_bound if value == "full" else value in abilities.radices and not is_plain
+        if name == "square" and value in ("scanning", "doubling"):
+            return ("acc_mac" if value == "scanning" else "mul2add") in abilities.served
+        if name == "square" and value == "multiply":
+            return "square" not in replaced
+        if name == "inversion" and value == "fermat":
+            # It takes as many products as the prime has bits, and divsteps a fifth of their time.
+            return self.fields is not None and (self.fields[0].bits < 300 or bool(values["constant_time"]))
+        if name in ("mul", "reduction") and value in MONTGOMERY_METHODS:
+            special = self._field({**values, "mul": "comba", "reduction": "special"}, abilities.word) if self.kind == "prime" else None
+            if "mp_mul" in replaced or "reduce" in replaced or (is_plain and (self.kind == "binary" or (special and special.may_be_special))):
+                return False
+            return not special or not special.may_be_special or (name == "reduction" and special.suits_montgomery)
+        return True
 
     def plan(self, values: Mapping[str, Value], abilities: Abilities) -> Plan:
         planner = Planner(values, abilities, self._field(values, abilities.word))

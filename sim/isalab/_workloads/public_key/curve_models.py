@@ -170,7 +170,7 @@ def on_curve(answer: _Answer, workload: Workload, word: int) -> Arithmetic:
     refuses = dict.fromkeys(refused, f"{curve.name} has its own coordinates, and only a ladder")
     return Arithmetic(
         answer=_on_kummer(curve, word),
-        needs=Planner.kummer_ladder,
+        needs=Planner.ladder,
         facts={"curve": curve},
         fields=fields,
         template="curves/kummer",
@@ -185,4 +185,6 @@ def x25519(workload: Workload, _: int) -> Arithmetic:
         return Case({"k": k, "u": u}, {"secret": curves.x25519(k, u)})
 
     field = domains.field(workload.value("field"))
-    return Arithmetic(answer=case, needs=Planner.field_products, fields=(field, field))
+    # A user's function is given, and gives, fully reduced elements.
+    lazy = {"lazy": workload.pinned.get("lazy", not any(name.startswith("fe_") for name in workload.kernels))}
+    return Arithmetic(answer=case, needs=Planner.ladder, fields=(field, field), defaults=lazy, for_probes=lazy)

@@ -79,16 +79,16 @@ def field(workload: Workload, word: int) -> Arithmetic:
     def case(draw: Draw, plan: FieldPlan) -> Case:
         a = draw.number("a", 0, f.size - 1)
         b = draw.number("b", 0, f.size - 1) if name in ("field-add", "field-sub", "field-mul", "field-reduce") else a
-        if name in ("field-add", "field-sub"):
-            return Case({"a": a, "b": b}, {"r": f.add(a, b) if name == "field-add" else f.sub(a, b)})
-        inputs, r = {"a": plan.encode(a), "b": plan.encode(b)}, f.invert(a) if name == "field-invert" else f.mul(a, b)
+        x, y = plan.element(a), plan.element(b)
+        inputs = {"a": plan.pack(x), "b": plan.pack(y)}
+        r = f.invert(a) if name == "field-invert" else {"field-add": f.add, "field-sub": f.sub}.get(name, f.mul)(a, b)
         if name == "field-reduce":
-            inputs["a"] = math.prod(inputs.values()) if f.kind == "prime" else polynomials.multiply(*inputs.values())
+            inputs["a"] = plan.pack(x * y if f.kind == "prime" else polynomials.multiply(x, y))
         if length:
             inputs["e"] = exponent(workload, draw, length)
             r = f.power(a, inputs["e"])
         # A result that is not fully reduced is wrong, and must not be made right by decoding.
-        return Case(inputs, {"r": r}, lambda out: {"r": plan.decode(out["r"]) if out["r"] < f.size else out["r"]})
+        return Case(inputs, {"r": r}, lambda out: {"r": plan.decode(out["r"]) if plan.is_held_rightly(out["r"]) else out["r"]})
 
     def needs(planner: Planner) -> None:
         if length:

@@ -3,36 +3,29 @@
 from collections.abc import Mapping
 from typing import Any
 
-from isalab._base.errors import UnsuitableError
 from isalab._maths import integers, polynomials
 from isalab._workloads.catalogue import Value
 from isalab._workloads.problem import Abilities, Plan
 from isalab._workloads.public_key.field_plan import FieldPlan
 
-_MAX_COLUMN = 256
 _IN_STRIPS = ("hybrid", "caching")
-
-
-def _needs_columns_of(products: int) -> str:
-    if products > _MAX_COLUMN:
-        raise UnsuitableError(f"a column would have {products} products, and the accumulator holds {_MAX_COLUMN}")
-    return ""
-
-
 _HELPERS: dict[str, Any] = {
-    "REDUCED_BY": dict.fromkeys(("comba", "karatsuba", "fips"), "columns") | dict.fromkeys(_IN_STRIPS, "strips"),
-    "needs_columns_of": _needs_columns_of,
     "montgomery_factor": integers.montgomery_factor,
     "byte_products": lambda: [[polynomials.multiply(x, y) for y in range(256)] for x in range(256)],
-    "gf2_squares": lambda count: map(polynomials.square, range(count)),
-    "gray": lambda step: step ^ step >> 1,
-    "lowest_bit": lambda step: polynomials.degree(step & -step),
 }
 HEADER_PLAN = Plan({"word_product": "table", "constant_time": False}, _HELPERS)
 
 
-def _halves(n: int) -> set[int]:
-    return {(n + 1) // 2, n // 2}
+class _Library:
+    """Loads the kernels only once a template asks for one. A program that is in the cache needs none."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._arguments = arguments
+
+    def __getattr__(self, name: str) -> Any:
+        from isalab._workloads.public_key.library import Library
+
+        return getattr(Library(*self._arguments), name)
 
 
 class Planner:
@@ -41,14 +34,14 @@ class Planner:
     def __init__(self, values: Mapping[str, Value], abilities: Abilities, field: FieldPlan | None) -> None:
         self._values, self._abilities, self._field = values, abilities, field
         self._used = {name: values[name] for name in ("style", "unroll", "constant_time")}
-        self._parts: dict[int, Value] = {}
         self._window: int | None = None
         if field:
-            # It decides whether elements are held in Montgomery's form.
-            self._take("mul")
+            # These decide how elements are held.
+            for name in ("mul", *["radix"] * bool(field.limb), *["lazy"] * field.lazy, *["reduction"] * field.may_be_special):
+                self._take(name)
 
     def plan(self) -> Plan:
-        context = {"f": self._field, "karatsuba_parts": self._parts, "exponent_window": self._window}
+        context = {"f": self._field, "library": _Library(self._used, self._abilities, self._field), "exponent_window": self._window}
         return Plan(self._used, _HELPERS | context)
 
     def _take(self, name: str) -> Value:
@@ -57,20 +50,9 @@ class Planner:
     def words(self, bits: int) -> int:
         return -(-bits // self._abilities.word)
 
-    def _integer_part(self, n: int) -> str:
-        """How Karatsuba's method multiplies parts of this size."""
-        core, served = self._abilities.architecture, self._abilities.served
-        if n >= (48 if core.multiplies_as_fast_as_it_loads else 32):
-            return "karatsuba"
-        by_rows = core.adds_two_words_to_a_product and "acc_mac" not in served
-        return "caching" if core.multiplies_as_fast_as_it_loads or by_rows else "comba"
-
-    def product(self, n: int, method: Value | None = None) -> None:
-        if (method := method or self._take("mul")) in _IN_STRIPS:
+    def product(self, n: int) -> None:
+        if self._take("mul") in _IN_STRIPS:
             self._take("column_width")
-        elif method == "karatsuba" and n > 1:
-            for part in _halves(n):
-                self.product(part, self._parts.setdefault(part, self._integer_part(part)))
 
     def square(self, n: int) -> None:
         if (method := self._take("square")) == "multiply":
@@ -108,21 +90,6 @@ class Planner:
         assert self._field
         return self._field
 
-    def _polynomial_part(self, n: int) -> str:
-        """An instruction makes a product so cheap that small parts are not worth splitting."""
-        in_registers = self._abilities.architecture.multiplies_as_fast_as_it_loads
-        if self._take("word_product") != "instruction" or n >= (32 if in_registers else 16):
-            return "karatsuba"
-        return "caching" if in_registers else "schoolbook"
-
-    def _polynomial_product(self, n: int, method: Value) -> None:
-        self._take("word_product")
-        if method == "caching":
-            self._take("column_width")
-        elif method == "karatsuba" and n > 3:
-            for part in _halves(n):
-                self._polynomial_product(part, self._parts.setdefault(part, self._polynomial_part(part)))
-
     def field_reduction(self) -> None:
         if self._f.kind == "prime":
             if self._f.montgomery:
@@ -139,7 +106,9 @@ class Planner:
         elif (method := self._take("mul")) == "comb":
             self._take("comb_window")
         else:
-            self._polynomial_product(self._f.n, method)
+            self._take("word_product")
+            if method == "caching":
+                self._take("column_width")
 
     def field_square(self) -> None:
         self.field_reduction()
@@ -156,7 +125,7 @@ class Planner:
     def field_inverse(self) -> None:
         if (method := self._take("inversion")) in ("itoh-tsujii", "fermat"):
             self.field_products()
-        elif method == "almost-inverse" or self._f.montgomery:
+        elif method == "almost-inverse" or (self._f.montgomery and method != "divsteps"):
             self.field_product()
 
     def lone_inverse(self) -> None:
@@ -169,7 +138,7 @@ class Planner:
         self.field_products()
         self._power(self._f.n, exponent_bits)
 
-    def kummer_ladder(self) -> None:
+    def ladder(self) -> None:
         self.field_products()
         self.field_inverse()
 

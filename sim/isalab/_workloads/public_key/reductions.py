@@ -1,79 +1,52 @@
-"""Works out the reduction for a sparse modulus, as expressions over the words of a product `c`."""
+"""Works out how a product `c` is reduced by a sparse modulus."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from isalab._maths import polynomials
 
 _MAX_WEIGHT = 8
 _MAX_TERMS = 40
-_MAX_FOLDS = 1500
+_MAX_FOLDS = 750
 
 
-def binary_folding(modulus: int, word: int) -> list[str] | None:
-    """Statements that reduce `c` into `r`. None if the polynomial has too many terms, or too high ones."""
+class Fold(NamedTuple):
+    """Some bits of a word, up to its highest, are taken out and added at each of some places."""
+
+    word: int
+    lowest: int
+    bits: int
+    places: list[int]
+
+
+@functools.cache
+def binary_folding(modulus: int, word: int) -> list[Fold] | None:
+    """None if the polynomial has too many terms, or too high ones."""
     m, *lower = polynomials.exponents(modulus)
-    if len(lower) >= _MAX_WEIGHT:
-        return None
-    n, top = -(-m // word), 2 * m - 2
-    statements: list[str] = []
-    pending: dict[int, list[str]] = {}
-
-    def settled(i: int) -> str:
-        return " ^ ".join([f"c[{i}]", *pending.pop(i, [])])
-
-    while top >= m:
-        # The bits from `start` up in word i are taken out, as the number `high`.
-        i = top // word
-        start = max(m, i * word)
-        if i in pending:
-            statements.append(f"c[{i}] = {settled(i)};")
-        next_top = max(start - 1, top - m + lower[0])
-        high = f"c[{i}]"
-        if start % word or next_top >= start:
-            # The word is needed again, so its high bits move to a variable, which must be used up at once.
-            high = "high"
-            statements.append(f"high = c[{i}] >> {start % word}; c[{i}] &= {(1 << start % word) - 1};")
-        for power in lower:
-            j, shift = divmod(start - m + power, word)
-            pending.setdefault(j, []).append(f"({high} << {shift})" if shift else high)
-            if shift + top - start >= word:
-                pending.setdefault(j + 1, []).append(f"({high} >> {word - shift})")
-        top = next_top
-        if high == "high" and top >= m:
-            statements += [f"c[{j}] = {settled(j)};" for j in sorted(pending) if "high" in " ".join(pending[j])]
-        if len(statements) > _MAX_FOLDS:
-            return None
-    return ["word high;", *statements, *(f"r[{j}] = {settled(j)};" for j in range(n))]
+    folds, top = list[Fold](), 2 * m - 2
+    while top >= m and len(lower) < _MAX_WEIGHT and len(folds) < _MAX_FOLDS:
+        start = max(m, top // word * word)
+        folds.append(Fold(top // word, start % word, top - start + 1, [start - m + power for power in lower]))
+        top = max(start - 1, top - m + lower[0])
+    return None if top >= m else folds
 
 
-@dataclass(frozen=True)
-class Solinas:
-    """`c` is congruent to `low` plus or minus each term. All have `span` words."""
+class Part(NamedTuple):
+    """Some bits of a word of `c`, moved to bit `to` of another."""
 
-    span: int
-    low: list[str]
-    terms: list[tuple[bool, list[str]]]
-    """Each with whether it is subtracted."""
+    word: int
+    lowest: int
+    bits: int
+    to: int
 
-    @property
-    def subtracted(self) -> int:
-        return sum(negative for negative, _ in self.terms)
 
-    @property
-    def added(self) -> int:
-        return len(self.terms) - self.subtracted
-
-    @property
-    def is_aligned(self) -> bool:
-        """Whether its terms are made of whole words."""
-        return not any("(" in word for _, term in self.terms for word in term)
-
-    @property
-    def folds_again(self) -> bool:
-        """Whether the sum can lie outside 0 to 2p."""
-        return (self.added, self.subtracted) != (1, 0)
+class Term(NamedTuple):
+    is_negative: bool
+    words: list[list[Part]]
+    high: int
 
 
 @dataclass(frozen=True, order=True)
@@ -85,7 +58,7 @@ class _Piece:
     length: int
 
 
-def _signed_digits(value: int) -> dict[int, int]:
+def signed_digits(value: int) -> dict[int, int]:
     """The non-adjacent form."""
     digits = {i: (3 * value >> i + 1 & 1) - (value >> i + 1 & 1) for i in range(value.bit_length() + 1)}
     return {i: digit for i, digit in digits.items() if digit}
@@ -101,28 +74,35 @@ def _pieces(cells: set[tuple[int, int]]) -> Iterator[_Piece]:
             yield _Piece(place, source, length)
 
 
-def _word_of(pieces: list[_Piece], j: int, word: int, source_bits: int) -> str:
+def _word_of(pieces: list[_Piece], j: int, word: int) -> list[Part]:
     parts = []
     for piece in pieces:
         place, stop = max(piece.place, j * word), min(piece.place + piece.length, (j + 1) * word)
         while place < stop:
-            source = piece.source + place - piece.place
-            (i, start), to = divmod(source, word), place % word
-            length = min(stop - place, word - start)
-            part = (
-                f"c[{i}]" if to == start else f"(c[{i}] << {to - start})" if to > start else f"(c[{i}] >> {start - to})"
-            )
-            if min(start, to) > 0 or (max(start, to) + length < word and source + length < source_bits):
-                part = f"({part} & {(1 << length) - 1 << to})"
-            parts.append(part)
-            place += length
-    return " | ".join(parts) or "0"
+            i, start = divmod(piece.source + place - piece.place, word)
+            parts.append(Part(i, start, min(stop - place, word - start), place % word))
+            place += parts[-1].bits
+    return parts
 
 
-def solinas(prime: int, word: int) -> Solinas | None:
-    """None unless the prime is a power of two less a short sum of much smaller ones."""
+def is_montgomery_friendly(prime: int, word: int) -> bool:
+    """Whether p + 1 ends in a word of zeros, and has few words or few signed digits that are not 0."""
+    digits, words = signed_digits(prime + 1), -(-prime.bit_length() // word)
+    is_aligned = len(digits) <= _MAX_WEIGHT and all(power % word == 0 for power in digits)
+    count = sum((prime + 1) >> at * word & (1 << word) - 1 != 0 for at in range(words))
+    return min(digits) >= word and prime + 1 < 1 << words * word and (is_aligned or 2 * count <= words)
+
+
+def is_aligned(terms: list[Term], word: int) -> bool:
+    """Whether they are made of whole words."""
+    return all(part.bits == word for term in terms for parts in term.words for part in parts)
+
+
+@functools.cache
+def solinas(prime: int, word: int) -> list[Term] | None:
+    """Terms whose sum is congruent to `c`. None unless the prime is a power of two less a short sum of much smaller ones."""
     k = prime.bit_length()
-    offset = _signed_digits((1 << k) - prime)
+    offset = signed_digits((1 << k) - prime)
     if len(offset) > _MAX_WEIGHT or max(offset) > k - 16:
         return None
     # What each bit of the product is worth below 2^k.
@@ -142,17 +122,16 @@ def solinas(prime: int, word: int) -> Solinas | None:
     for negative, piece in sorted(
         (negative, piece) for (negative, _), cells in layers.items() for piece in _pieces(cells)
     ):
-        fitting = (term for sign, term in terms if sign == negative and term[-1].place + term[-1].length <= piece.place)
-        if term := next(fitting, None):
-            term.append(piece)
+        fitting = (own for sign, own in terms if sign == negative and own[-1].place + own[-1].length <= piece.place)
+        if joined := next(fitting, None):
+            joined.append(piece)
         else:
             terms.append((negative, [piece]))
     if len(terms) > _MAX_TERMS:
         return None
-    # Eight more bits hold the signed number of times that 2^k goes into the sum.
-    span = -(-(k + 8) // word)
 
-    def words(pieces: list[_Piece]) -> list[str]:
-        return [_word_of(pieces, j, word, 2 * k) for j in range(span)]
+    def term(is_negative: bool, pieces: list[_Piece]) -> Term:
+        high = sum((1 << piece.length) - 1 << piece.place for piece in pieces)
+        return Term(is_negative, [_word_of(pieces, j, word) for j in range(-(-k // word))], high)
 
-    return Solinas(span, words([_Piece(0, 0, k)]), [(negative, words(term)) for negative, term in terms])
+    return [term(False, [_Piece(0, 0, k)]), *(term(*own) for own in terms)]

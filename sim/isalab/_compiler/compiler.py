@@ -1,0 +1,287 @@
+"""Compiles kernels for one machine. Of the ways to build a function, it keeps the one that the pipeline finds fastest."""
+
+import functools
+import itertools
+import pkgutil
+import threading
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from isalab._base.architectures import Architecture
+from isalab._base.assembly import Assembly, Frame, members
+from isalab._base.errors import UnsuitableError
+from isalab._boundary import PipelineConfig
+from isalab._compiler import c_text, patterns, printing
+from isalab._compiler.lowering import Allocated, AssemblyBackend, Lowered, Rows
+from isalab._compiler.opcodes import Opcodes
+from isalab._compiler.printing import Line, Printer
+from isalab._compiler.repertoire import Repertoire, Use
+from isalab._compiler.selection import Selection, select
+from isalab._compiler.words import UnfitError
+from isalab._ext.definition import Instruction
+from isalab._form.code import Code
+from isalab._form.functions import Call, Choices, Function, Kernel
+
+ASSEMBLY = "kernels.S"
+FROM_C = "_from_c"
+"""Ends the name of the entry that C takes to a function with a private convention."""
+# The search's tries: for each instruction, and the most for a function.
+_TRIES, _MAX_TRIES = 120, 24_000
+# What a function of C is taken to cost, and how many calls deep the kernels that it calls may go.
+_FOREIGN_CYCLES, _FOREIGN_HEIGHT = 100, 4
+# A function that takes longer gains too little from saving fewer registers.
+_SHORT = 500
+
+
+@functools.cache
+def _rows(assembly: str, architecture: str) -> tuple[Rows, Sequence[patterns.Pattern]]:
+    own: Assembly = pkgutil.resolve_name(assembly)(architecture)
+    return Rows(own), [patterns.of_row(row, own.word) for row in own.rows()]
+
+
+class Instructions:
+    """Those of one core, its own and the custom ones."""
+
+    def __init__(
+        self, architecture: Architecture, customs: Sequence[Instruction], pipeline: PipelineConfig, classes: Sequence[str], use: Use
+    ) -> None:
+        self.rows, own = _rows(architecture.assembly, architecture.name)
+        self.assembly, self.customs, self.use, self.lock = self.rows.assembly, customs, use, threading.RLock()
+        pieces = dict.fromkeys(operand.name for custom in customs for operand in custom.state)
+        self.opcodes, described = Opcodes(self.assembly, pipeline, classes, list(pieces)), {}
+        for custom in customs:
+            text = f"ext_{custom.name} {', '.join(f'{{{operand.name}}}' for operand in custom.fields)}".strip()
+            described[custom] = patterns.of_instruction(custom, text, self.opcodes.general, in_c=False)
+        self.repertoire = Repertoire(own, described, self.assembly.word, use, self.opcodes.cycles)
+
+
+class Built(NamedTuple):
+    kernel: Kernel
+    uses: Counter[tuple[str, str]]
+    """How often each custom instruction stands in it, by what it does there."""
+    fitted: set[str]
+
+
+@dataclass
+class Program:
+    units: dict[str, str] = field(default_factory=dict)
+    """By file name. They lack the definitions of intrinsics and of kernel operations."""
+    entries: dict[Kernel, str] = field(default_factory=dict)
+    """The name by which C calls each."""
+    functions: list[Built] = field(default_factory=list)
+    reached: list[Kernel] = field(default_factory=list)
+    """With those that are only inlined."""
+    foreign: list[Kernel] = field(default_factory=list)
+    """The functions of C that they call."""
+    lines: list[tuple[Kernel, ...]] = field(default_factory=list)
+    """For each line of assembly: its function, and those that are inlined there."""
+
+
+@dataclass
+class _Tuned:
+    choices: Choices
+    selection: Selection
+    fitted: set[str]
+    lowered: Lowered | None = None
+    allocated: Allocated | None = None
+
+
+class Compiler:
+    """`replaced` names the functions that the user gives."""
+
+    def __init__(self, instructions: Instructions, word: int, in_c: bool, unroll: int, replaced: frozenset[str]) -> None:
+        self.instructions, self.assembly, self.in_c, self.replaced = instructions, instructions.assembly, in_c, replaced
+        self.word, self.unroll, self.repertoire = word, unroll, instructions.repertoire
+        self.registers = self.assembly.usual.bit_count() - (3 if self.assembly.pointer_registers == 1 else 9)
+        self.has_barrel_shifter = self.assembly.has_barrel_shifter
+        if in_c:
+            self.repertoire = c_text.repertoire(instructions.customs, instructions.repertoire.kernels, word, instructions.use)
+        self._tuned: dict[Kernel, _Tuned] = {}
+        self._allocated: dict[tuple[Kernel, bool, bool], Allocated] = {}
+
+    # What a kernel may ask
+
+    def cycles(self, operation: str) -> float | None:
+        if operation.endswith("acc_mac") and not self.repertoire.accumulator_bits("binary" if "gf2" in operation else "integer"):
+            return None
+        return (self.instructions.repertoire if operation in ("mul", "muladd2") else self.repertoire).least_cycles(operation)
+
+    def replacement(self, kernel: Kernel) -> Kernel | None:
+        return replace(kernel, build=None, options=()) if kernel.name in self.replaced else None
+
+    def choices(self, kernel: Kernel) -> Choices:
+        return self._tune(kernel).choices
+
+    # Trying the choices
+
+    def _attempt(self, kernel: Kernel, made: Mapping[str, Hashable]) -> _Tuned:
+        choices = Choices(dict(made))
+        function = Code.build(kernel, self, choices)
+        if self.in_c:
+            selection = select(function, choices, self.repertoire, c_text.CBackend())
+            return _Tuned(choices, selection, selection.fitted)
+        backend = AssemblyBackend(self.instructions.rows, function)
+        selection = select(function, choices, self.repertoire, backend)
+        return _Tuned(choices, selection, selection.fitted, Lowered(selection, backend, self.instructions.opcodes))
+
+    def _first_allocation(self, tuned: _Tuned) -> Allocated:
+        assert tuned.lowered
+        tuned.allocated = tuned.allocated or tuned.lowered.allocate(self.instructions.opcodes.general, 0, self._clobbers(False))
+        if tuned.allocated is None:
+            raise UnfitError("the core has too few registers")
+        return tuned.allocated
+
+    def _whole_cycles(self, allocated: Allocated, is_public: bool = False) -> float:
+        function = allocated.lowered.selection.function
+        cycles = allocated.cycles + self.assembly.frame_cycles(self._frame(allocated, is_public, False))
+        for block in function.blocks:
+            if isinstance(block.exit, Call):
+                callee = block.exit.kernel
+                cycles += block.weight * (self._whole_cycles(self._allocate(callee, False, False)) if callee.build else _FOREIGN_CYCLES)
+        return cycles
+
+    def _tune(self, kernel: Kernel) -> _Tuned:
+        """Each choice is varied in turn, and then the custom instructions are left out, together and one by one."""
+        if kernel in self._tuned:
+            return self._tuned[kernel]
+        tried: dict[frozenset[tuple[str, Hashable]], tuple[float, _Tuned | None]] = {}
+        offered, fitted, reasons = dict[str, Sequence[Hashable]](), set[str](), list[str]()
+
+        def attempt(made: Mapping[str, Hashable]) -> float:
+            key = frozenset(made.items())
+            if key not in tried:
+                try:
+                    tuned = self._attempt(kernel, made)
+                    fitted.update(tuned.fitted)
+                    for name, options in tuned.choices.offered.items():
+                        offered.setdefault(name, options)
+                    has_choice = any(len(options) > 1 for options in offered.values()) or bool(tuned.selection.customs())
+                    tried[key] = self._whole_cycles(self._first_allocation(tuned)) if has_choice and not self.in_c else 0, tuned
+                except UnfitError as reason:
+                    tried[key] = float("inf"), None
+                    reasons.append(str(reason))
+                    offered.setdefault("carried", ("state", "words"))
+            return tried[key][0]
+
+        def descend(made: dict[str, Hashable]) -> dict[str, Hashable]:
+            attempt(made)
+            for at in itertools.count():
+                if at >= len(offered) or (self.in_c and attempt(made) == 0):
+                    return made
+                name, options = list(offered.items())[at]
+                own = tried[frozenset(made.items())][1]
+                others = own.choices.offered.get(name, ())[1:] if own else options[1:]
+                made = min([made, *({**made, name: option} for option in others)], key=attempt)
+            return made
+
+        best = descend({})
+        if self.instructions.use == "where-faster" and not self.in_c and (own := tried[frozenset(best.items())][1]):
+            used = sorted({name for name, _ in own.selection.customs()})
+            if used:
+                best = min(descend({"without": frozenset(self.repertoire.customs)}), best, key=attempt)
+            for name in used if len(used) > 1 and "without" not in best else ():
+                if not self.repertoire.customs[name].row.state:
+                    best = min(best, {**best, "without": frozenset([name, *best.get("without", ())])}, key=attempt)  # type: ignore[misc]
+        if (tuned := tried[frozenset(best.items())][1]) is None:
+            raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reasons[0]}")
+        tuned.fitted = fitted
+        return self._tuned.setdefault(kernel, tuned)
+
+    # Calls
+
+    def is_public(self, kernel: Kernel) -> bool:
+        """As a callee."""
+        return kernel.build is None or not self.assembly.has_private_calls
+
+    def _clobbers(self, searches: bool) -> "functools._lru_cache_wrapper[int]":
+        @functools.cache
+        def clobbers(callee: Kernel) -> int:
+            if self.is_public(callee):
+                return self.assembly.volatile
+            return self._frame(self._allocate(callee, False, searches), False, searches).written | self.assembly.by_call
+
+        return clobbers
+
+    @staticmethod
+    def _callees(function: Function) -> list[Kernel]:
+        return list(dict.fromkeys(block.exit.kernel for block in function.blocks if isinstance(block.exit, Call)))
+
+    def _height(self, kernel: Kernel) -> int:
+        if kernel.build is None:
+            return _FOREIGN_HEIGHT
+        return max((self._height(callee) + 1 for callee in self._callees(self._tune(kernel).selection.function)), default=0)
+
+    def _frame(self, allocated: Allocated, is_public: bool, searches: bool) -> Frame:
+        function = allocated.lowered.selection.function
+        callees = self._callees(function)
+        written = functools.reduce(int.__or__, map(self._clobbers(searches), callees), allocated.written)
+        height = max((self._height(callee) + 1 for callee in callees), default=0)
+        return Frame(0, written, bool(callees), is_public, len(function.parameters), height)
+
+    def _allocate(self, kernel: Kernel, is_public: bool, searches: bool) -> Allocated:
+        if (key := (kernel, is_public, searches)) not in self._allocated:
+            tuned, registers, clobbers = self._tune(kernel), self.instructions.opcodes.general, self._clobbers(searches)
+            assert (lowered := tuned.lowered)
+            try:
+                best = self._first_allocation(tuned)
+            except UnfitError as reason:
+                raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reason}") from None
+            if searches or is_public:
+                # Fewer registers are fewer to save.
+                frame = self._frame(best, is_public, False)
+                costly = [r for tier in self.assembly.tiers for r in members(tier & self.assembly.saved(replace(frame, written=registers)))]
+                fewer, misses = registers, 0
+                for register in reversed(costly) if best.cycles < _SHORT and not frame.calls else ():
+                    fewer &= ~(1 << register)
+                    if register in self.assembly.incoming[: frame.arguments] or misses > 2:
+                        break
+                    other = lowered.allocate(fewer, 0, clobbers) if best.written >> register & 1 else best
+                    is_better = other and self._whole_cycles(other, is_public) <= self._whole_cycles(best, is_public)
+                    best, registers, misses = (other, fewer, 0) if other and is_better else (best, registers, misses + 1)
+            if searches:
+                best = lowered.allocate(registers, min(_TRIES * lowered.steps, _MAX_TRIES), clobbers) or best
+            self._allocated[key] = best
+        return self._allocated[key]
+
+    # Programs
+
+    def program(self, called: Iterable[Kernel], searches: bool) -> Program:
+        """The kernels that C calls, with those that they call. Without `searches`, the code is made in haste."""
+        with self.instructions.lock:
+            from_c = [kernel for kernel in called if kernel.build and not self.replacement(kernel)]
+            kernels, below = list(from_c), set[Kernel]()
+            for kernel in kernels:
+                callees = [callee for callee in self._callees(self._tune(kernel).selection.function) if callee.build]
+                kernels += [callee for callee in callees if callee not in kernels]
+                below.update(callees)
+            names = Counter(kernel.name for kernel in kernels)
+            assert max(names.values(), default=0) <= 1, f"two kernels are called {names.most_common(1)[0][0]}"
+            program = Program(entries={kernel: kernel.name for kernel in from_c})
+            program.functions = [Built(k, (own := self._tune(k)).selection.customs(), own.fitted) for k in kernels]
+            functions = [self._tune(kernel).selection.function for kernel in kernels]
+            program.reached = list(dict.fromkeys(kernel for function in functions for kernel in function.inlined))
+            program.foreign = [own for function in functions for own in self._callees(function) if not own.build]
+            if self.in_c:
+                program.units = {f"{kernel.name}.c": c_text.function(self._tune(kernel).selection) for kernel in kernels}
+            elif kernels:
+                self._assemble(program, kernels, {kernel for kernel in below if not self.is_public(kernel)}, searches)
+            return program
+
+    def _assemble(self, program: Program, kernels: Sequence[Kernel], private: set[Kernel], searches: bool) -> None:
+        assembly, tables = self.assembly, dict[str, list[str]]()
+        lines = [(f"    {text}", ()) for text in assembly.preamble] + [("", tuple[Kernel, ...]())]
+        for kernel in kernels:
+            allocated = self._allocate(kernel, kernel not in private, searches)
+            printer = Printer(allocated, self._frame(allocated, kernel not in private, searches), self.is_public)
+            lines += [(text, (kernel, *inlined)) for text, inlined in printing.function(kernel.name, printer.body(), printer.frame, assembly)]
+            if kernel in private and kernel in program.entries:
+                program.entries[kernel] += FROM_C
+                frame = replace(printer.frame, bytes=0, written=printer.frame.written | assembly.by_call, calls=True, is_public=True)
+                entry = printing.function(program.entries[kernel], [Line(assembly.call(kernel.name, False))], frame, assembly)
+                lines += [(text, (replace(kernel, name=program.entries[kernel]),)) for text, _ in entry]
+            regions = (region for region in printer.function.regions if region.kind == "table" and region.escapes)
+            tables |= {printing.table_name(region): printing.table(region, assembly) for region in regions}
+        program.lines = [kernels for _, kernels in lines]
+        program.units = {ASSEMBLY: "\n".join([*(text for text, _ in lines), *itertools.chain(*tables.values())])}

@@ -1,0 +1,163 @@
+"""Tells the engine's back end of an instruction set: each instruction's registers, and its class in the pipeline."""
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+
+from isalab import _boundary
+from isalab._base.assembly import Assembly, Memory, Row, mask_of
+from isalab._boundary import Dependence, Opcode, PipelineConfig, UopShape
+
+FLAG, STATE = 62, 63
+"""As registers."""
+KINDS = {"word": 0, "pointer": 1, "count": 1, "flag": 2, "state": 3}
+# Dependences are named by registers, and from these numbers on by registers as addresses, and by pieces of state.
+_AS_ADDRESS, _PIECES = 64, 128
+_BASE = 2
+_LAST_CASE = 255
+
+
+class Opcodes:
+    """Numbers opcodes and kinds of memory as they come."""
+
+    def __init__(self, assembly: Assembly, pipeline: PipelineConfig, classes: Sequence[str], pieces: Sequence[str]) -> None:
+        self.assembly, self.pipeline, self.pieces = assembly, pipeline, list(pieces)
+        self.classes = {name: at for at, name in enumerate(classes)}
+        self.general = functools.reduce(int.__or__, assembly.tiers)
+        self.memories: list[Memory] = []
+        self._opcodes: list[Opcode] = []
+        self._numbers: dict[Hashable, int] = {}
+        self._transfers: list[_boundary.Transfer] = []
+        pair_copy, word = assembly.pair_copy, self.transfer(assembly.memory(assembly.word // 8))
+        self.pair_copy = self.of_row(pair_copy) if pair_copy else None
+        self.adjust = (self.of_row(assembly.advance(1, False)), self.of_row(assembly.advance(1, True)))
+        plain = _boundary.ValueKind(width=1, registers=self.general, moves=(self.of_row(assembly.copy), word))
+        pointer = plain
+        if self.pair_copy is not None:
+            moves = (self.pair_copy, self.transfer(assembly.memory(assembly.pointer_registers * assembly.word // 8)))
+            pointer = _boundary.ValueKind(width=assembly.pointer_registers, registers=assembly.pointers, moves=moves)
+        fixed = (_boundary.ValueKind(width=1, registers=1 << register, moves=None) for register in (FLAG, STATE))
+        self._kinds = [plain, pointer, *fixed]
+        # The engine works out what it takes, since accesses may have moved the pointer already.
+        self.advance = replace(assembly.advance(1, False), clobbers_flag=False)
+
+    def target(self) -> _boundary.Target:
+        return _boundary.Target(
+            pipeline=self.pipeline,
+            tiers=list(self.assembly.tiers),
+            flag=FLAG,
+            opcodes=self._opcodes,
+            kinds=self._kinds,
+            transfers=self._transfers,
+            pair_copy=self.pair_copy,
+            adjust=self.adjust,
+        )
+
+    def cycles(self, row: Row, case: int = _LAST_CASE) -> float:
+        """For which it holds the pipeline up, with a little for the wait after it."""
+        rules = [(own := self.pipeline.classes[self.classes[name]].cases)[min(case, len(own) - 1)] for name in row.timing]
+        return sum(rule.issue + (max(rule.interval, *rule.results[:2]) - rule.issue) / 50 for rule in rules)
+
+    def _number(self, key: Hashable, opcode: Opcode) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(self._opcodes)
+            self._opcodes.append(opcode)
+        return self._numbers[key]
+
+    def of_row(self, row: Row, commuting: Sequence[tuple[str, str]] = (), reads_state: bool = False, case: int = _LAST_CASE) -> int:
+        key = (row, reads_state, case)
+        if (number := self._numbers.get(key)) is None:
+            opcode = self._opcode(row, commuting, reads_state, case)
+            number = self._numbers[key] = self._number(repr(opcode), opcode)
+        return number
+
+    @staticmethod
+    def operands(row: Row) -> tuple[list[str], list[str]]:
+        """The outputs and the inputs that have a register, in the order of an instruction's registers."""
+        return [n for n in row.outputs if n not in row.state], [n for n in row.inputs if n not in (*row.state, *row.immediates)]
+
+    def _opcode(self, row: Row, commuting: Sequence[tuple[str, str]], reads_state: bool, case: int) -> Opcode:
+        assembly, (outputs, inputs) = self.assembly, self.operands(row)
+        writes_state = any(name in row.state for name in row.outputs)
+        first_input = len(outputs) + writes_state
+
+        def allowed(name: str) -> int:
+            return 1 << FLAG if name == row.flag else row.registers.get(name, assembly.usual)
+
+        def names(name: str, at: int, offset: int = 0) -> list[Dependence]:
+            return [Dependence(register=at, offset=offset + half) for half in range(1 + (name in row.pairs))]
+
+        def pieces(side: Sequence[str]) -> Mapping[str, Dependence]:
+            return {n: Dependence(register=None, offset=_PIECES + self.pieces.index(n)) for n in side if n in row.state}
+
+        reads: list[tuple[Dependence, _boundary.Need]] = [(own, "at_issue") for own in pieces(row.inputs).values()]
+        for at, name in enumerate(inputs, first_input):
+            lags = name in row.shifted and assembly.address_lags
+            reads += [(own, "early" if name in row.shifted and not lags else "at_issue") for own in names(name, at, _AS_ADDRESS * lags)]
+        writes = [(own, int(name in row.late)) for name, own in pieces(row.outputs).items()]
+        for at, name in enumerate(outputs):
+            writes += [(own, int(name in row.late)) for own in names(name, at)]
+            if assembly.address_lags and name != row.flag:
+                writes += [(own, _BASE if row.timing[-1] == "alu" else int(name in row.late)) for own in names(name, at, _AS_ADDRESS)]
+        uops = [
+            UopShape(
+                timing=self.classes[timing],
+                case=case,
+                before_load=None,
+                access=None,
+                reads=reads if at == 0 else [],
+                writes=writes if at == len(row.timing) - 1 else [],
+            )
+            for at, timing in enumerate(row.timing)
+        ]
+        return Opcode(
+            results=[*map(allowed, outputs), *[1 << STATE] * writes_state],
+            operands=[*map(allowed, inputs), *[1 << STATE] * reads_state],
+            tied=[(at, inputs.index(name)) for at, name in enumerate(outputs) if name in inputs and name != row.flag],
+            apart=[(outputs.index(output), inputs.index(other)) for output, other in row.apart],
+            commuting=[(inputs.index(first), inputs.index(second)) for first, second in commuting],
+            clobbers=mask_of([FLAG] * row.clobbers_flag),
+            uops=uops,
+        )
+
+    def _access(self, memory: Memory, timing: str, stores: bool, is_based: bool, in_list: bool = False) -> int:
+        lags, uops = self.assembly.address_lags, []
+        pointer = [Dependence(register=1, offset=_AS_ADDRESS * lags + half) for half in range(self.assembly.pointer_registers)]
+        for half in range(memory.registers):
+            data = [Dependence(register=0, offset=offset + half) for offset in (0, _AS_ADDRESS)[: 1 + (lags and not stores)]]
+            reads: list[tuple[Dependence, _boundary.Need]] = [(own, "at_issue") for own in pointer if is_based]
+            reads += [(own, "late") for own in data if stores]
+            followed = memory.before_load if not stores and not in_list else None
+            shape = UopShape(
+                timing=self.classes[timing],
+                case=_LAST_CASE,
+                before_load=None if followed is None else self.classes[followed],
+                access="store" if stores else "load",
+                reads=reads,
+                writes=[(own, 0) for own in data if not stores],
+            )
+            uops.append(shape)
+        opcode = Opcode(results=[], operands=[0] * (1 + is_based), tied=[], apart=[], commuting=[], clobbers=0, uops=uops)
+        return self._number(repr(opcode), opcode)
+
+    def store(self, transfer: int) -> int:
+        return self._transfers[transfer].based[1]
+
+    def spills(self, kind: int) -> Memory:
+        moves = self._kinds[kind].moves
+        assert moves
+        return self.memories[moves[1]]
+
+    def transfer(self, memory: Memory) -> int:
+        if memory not in self.memories:
+            based, direct = ((self._access(memory, memory.load, False, own), self._access(memory, memory.store, True, own)) for own in (True, False))
+            listed = None
+            if memory.lists:
+                start, load, store = memory.lists
+                each = (self._access(memory, load, False, True, True), self._access(memory, store, True, True, True))
+                row = Row("", "", (), ("p",), (start,), shifted=("p",) * self.assembly.address_lags)
+                listed = _boundary.TransferList(start=self.of_row(row), each=each)
+            reaches = [_boundary.Reach(pointers=r.pointers, lowest=r.lowest, highest=r.highest, steps=r.steps) for r in memory.reaches]
+            self.memories.append(memory)
+            self._transfers.append(_boundary.Transfer(bytes=memory.bytes, data=memory.data, based=based, direct=direct, reaches=reaches, list=listed))
+        return self.memories.index(memory)

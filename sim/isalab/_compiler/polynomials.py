@@ -1,0 +1,70 @@
+"""Works out an exclusive-or of words and of products without carries."""
+
+from collections import defaultdict
+from functools import reduce
+
+from isalab._compiler.sums import Settled, Sums
+from isalab._compiler.terms import Term
+from isalab._compiler.words import Word
+
+
+class Polynomials:
+    def __init__(self, sums: Sums, keeps_funnels: bool) -> None:
+        """`keeps_funnels`: whether the two pieces of a shifted word stay together, for an instruction that joins them."""
+        self.sums, self.words, self.size, self.keeps_funnels = sums, sums.words, sums.size, keeps_funnels
+
+    def _in_state(self, terms: list[Term]) -> bool:
+        words, product = self.words, next((term for term in terms if term.y), None)
+        if not self.sums.accumulator.exists(True) or not (product or any(term.held for term in terms)):
+            return False
+        has_others = product and product.y and words.best("gf2_mul", product.x, product.y)
+        return not has_others or words.part.choices.pick("sums", ("state", "columns")) == "state"
+
+    def settle(self, terms: list[Term], count: int, wanted: int) -> Settled:
+        words, size, accumulator = self.words, self.size, self.sums.accumulator
+        terms = [term for term in self.sums.current(terms) if term.place < count * size]
+        for offset in {term.place % size for term in terms if term.y} - {0}:
+            group = [term for term in terms if term.y and term.place % size == offset]
+            digits = self.settle([term.moved(-offset) for term in group], count, count)[0]
+            terms = self.sums.current([term for term in terms if term not in group]) + self.sums.as_terms(digits, offset)
+        in_state, rest = self._in_state(terms), list[Term]()
+        terms = self.sums.current(terms, in_state)
+        products = [term for term in terms if term.y or term.held]
+        terms = [term for term in terms if not term.y and not term.held]
+        if in_state:
+            digits, rest = accumulator.settle(products, count, wanted, True)
+            terms, products = self.sums.as_terms(digits) + terms, []
+        # By place, and then by how far its words were shifted.
+        pieces = defaultdict[int, dict[int, list[Word]]](dict)
+        for term in terms:
+            place, offset = divmod(term.place, size)
+            for at, piece in enumerate(self.sums.pieces(term.x, offset) if offset else [term.x]):
+                if piece.high:
+                    pieces[place + at].setdefault(offset, []).append(words.cut(piece, size))
+        columns = defaultdict[int, list[Word]](list)
+        for place, by_offset in pieces.items():
+            for offset, own in sorted(by_offset.items()):
+                columns[place] += [self._total(own)] if offset and self.keeps_funnels else own
+        for term in products:
+            self._multiply(term, columns[term.place // size], columns[term.place // size + 1])
+        above = [Term((place - wanted) * size, self._total(columns[place])) for place in range(wanted, count) if columns[place]]
+        return [self._total(columns[place]) for place in range(wanted)], rest + above
+
+    def _total(self, column: list[Word]) -> Word:
+        return reduce(lambda total, word: self.words.apply("xor", total, word), column, self.words.zero)
+
+    def _multiply(self, term: Term, column: list[Word], above: list[Word]) -> None:
+        assert term.y
+        words = self.words
+        addends = [self._total(column), self._total(above)]
+        options = [("gf2_mul", (term.x, term.y)), ("gf2_muladd", (term.x, term.y, *addends))]
+        options += [("gf2_square", (term.x,))] * (term.x is term.y)
+
+        def cost(option: tuple[str, tuple[Word, ...]]) -> float:
+            found = words.best(option[0], *option[1])
+            return found[0] + (option[0] != "gf2_muladd") * sum(own is not words.zero for own in addends) if found else 1e9
+
+        name, inputs = min(options, key=cost)
+        halves = words.do(name, *inputs, placed=False)
+        for own, addend, half in zip((column, above), addends, halves, strict=True):
+            own[:] = [half if name == "gf2_muladd" else words.apply("xor", addend, half)]

@@ -1,0 +1,1 @@
+"""The one intermediate form: values with ranges, functions made of them, and proofs about them."""

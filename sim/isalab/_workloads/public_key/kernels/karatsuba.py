@@ -1,0 +1,88 @@
+"""Subtractive Karatsuba, refined as by Bernstein (2009) and by Hutter and Schwabe (2015). No branch depends on data.
+
+With a = a0 + a1 X, L = a0 b0, and U = a1 b1 + L / X:
+
+    a b = L mod X + (L mod X + U) X + U X^2 + (a0 - a1)(b1 - b0) X
+
+The lower halves are the shorter, so that U fits the words of a1 b1.
+"""
+
+from collections.abc import Callable
+
+from isalab._form.code import Code
+from isalab._form.numbers import Array, Cell, Index, Number, Operand, Source
+from isalab._workloads.public_key.kernels import chains
+
+
+def _distance(code: Code, a: Source, n: int, reverse: bool) -> tuple[Array, Number]:
+    """|a0 - a1|, and a mask of whether a0 - a1, or the reverse, is negative."""
+    h, d = n // 2, code.array(n - n // 2)
+
+    def difference(j: Index) -> Number:
+        return a[h + j] - a[j] if reverse else a[j] - a[h + j]
+
+    borrow = chains.subtract(code, d, h, difference)
+    if n % 2:
+        d[h], above = code.carry((a[n - 1] if reverse else -a[n - 1]) - borrow)
+        borrow = -above
+    negative = chains.mask(code, borrow)
+    chains.subtract(code, d, n - h, lambda j: (d[j] ^ negative) - negative)
+    return d, negative
+
+
+def _chain(code: Code, carry: Cell, x: Number, y: Operand, size: int, subtracts: bool = False) -> Number:
+    words, above = code.split(x - y - carry.value if subtracts else x + y + carry.value, size)
+    carry.value = -above if subtracts else above
+    return code.join(words)
+
+
+def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | None, has_u: bool) -> None:
+    """r has L, and then U or just a1 b1. Without a mask, the middle is taken away.
+    Some words at a time go through all the chains, so that they are loaded once."""
+    h, size = n // 2, 2 * (n - n // 2)
+    width = code.choose("chunk", *[max(2, code.registers * 2 // 3), size, 2][: 1 if code.registers > 8 else 3])
+    first, second = code.cell(high=1), code.cell(high=1)
+    third = code.cell(0 if negative is None else negative & 1, high=1)
+    pending: Operand = 0
+    for start, stop in ((0, h), (h, size)):
+        for at, count in chains.chunks(code, stop - start, width, 3):
+            low, here, u = r + at + (start and 2 * h), r + h + start + at, r + 2 * h + start + at
+            upper = u[:count]
+            if not has_u:
+                upper = _chain(code, first, upper, here[:count] if start == 0 else 0, count)
+                if start == 0 or n % 2:
+                    u[:count] = upper
+            both = _chain(code, second, low[:count], upper, count)
+            words = (middle + start + at).words(count)
+            own = code.join(words if negative is None else [word ^ negative for word in words])
+            here[:count] = _chain(code, third, both, own, count, negative is None)
+        # The carry out of U's lower part counts once more at the top, unless U has been stored with it.
+        pending = first.value if start == 0 and not has_u and n % 2 == 0 else pending
+    # U's upper part, plus that carry, fits its words.
+    left = second.value + pending + (-third.value if negative is None else third.value + negative)
+    top, lowest = r + h + size, code.field(left, 0, code.bits)
+    sign = code.field(code.signed(lowest, code.bits), code.bits - 1, code.bits)
+    top[0], carry = code.carry(top[0] + lowest)
+    chains.add(code, top + 1, h - 1, lambda j: top[j + 1] + sign, carry)
+
+
+def product(
+    code: Code, r: Array, a: Source, b: Source, n: int, multiply: Callable[[Array, Source, Source, int, Operand], bool]
+) -> None:
+    """`multiply` says whether it has added its last argument."""
+    h, middle = n // 2, code.array(2 * (n - n // 2))
+    multiply(r, a, b, h, 0)
+    (x, first), (y, second) = _distance(code, a, n, False), _distance(code, b, n, True)
+    negative = first ^ second
+    has_u = multiply(r + 2 * h, a + h, b + h, n - h, r[h : 2 * h] if code.unrolls(h) else 0)
+    multiply(middle, x, y, n - h, 0)
+    _combine(code, r, middle, n, negative, has_u)
+
+
+def square(code: Code, r: Array, a: Source, n: int, square: Callable[[Array, Source, int], None]) -> None:
+    h, middle = n // 2, code.array(2 * (n - n // 2))
+    square(r, a, h)
+    x = _distance(code, a, n, False)[0]
+    square(r + 2 * h, a + h, n - h)
+    square(middle, x, n - h)
+    _combine(code, r, middle, n, None, False)
