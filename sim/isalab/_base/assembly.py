@@ -193,7 +193,7 @@ class Assembly(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def memory(self, size: int, in_flash: bool = False) -> Memory: ...
+    def memory(self, size: int, in_flash: bool) -> Memory: ...
 
     def indexed_load(self, size: int) -> Row | None:
         """`r` is element `a` of the table at `p`."""
@@ -234,6 +234,10 @@ class Assembly(ABC):
     @abstractmethod
     def frame_cycles(self, frame: Frame) -> int:
         """About what its call, `enter` and `leave` take."""
+
+    def shared_frames(self, frames: Sequence[Frame]) -> list[str]:
+        """What sets room aside for them, if they are not on the stack."""
+        return []
 
     def register(self, number: int, frame: Frame | None = None) -> Register:
         name = Register(self.names[number])

@@ -207,7 +207,7 @@ def function(selection: Selection) -> str:
     for region in own.regions:
         element = printer.type_of("pointer", region).removesuffix(" *")
         if region.kind == "table" and region.escapes:
-            head.append(f"static {element} {table_name(region)}[] = {{{', '.join(f'{entry:#x}u' for entry in region.entries)}}};")
+            head.append(f"UNUSED static {element} {table_name(region)}[] = {{{', '.join(f'{entry:#x}u' for entry in region.entries)}}};")
         elif region.kind == "local" and (region.escapes or region.loaded):
             arrays.append(f"word {region.name}[{region.count}];")
     unused = [f"(void){parameter.name};" for parameter in own.kernel.parameters]

@@ -270,7 +270,7 @@ class Compiler:
             return program
 
     def _assemble(self, program: Program, kernels: Sequence[Kernel], private: set[Kernel], searches: bool) -> None:
-        assembly, tables = self.assembly, dict[str, list[str]]()
+        assembly, tables, frames = self.assembly, dict[str, list[str]](), list[Frame]()
         lines = [(f"    {text}", ()) for text in assembly.preamble] + [("", tuple[Kernel, ...]())]
         for kernel in kernels:
             allocated = self._allocate(kernel, kernel not in private, searches)
@@ -281,7 +281,8 @@ class Compiler:
                 frame = replace(printer.frame, bytes=0, written=printer.frame.written | assembly.by_call, calls=True, is_public=True)
                 entry = printing.function(program.entries[kernel], [Line(assembly.call(kernel.name, False))], frame, assembly)
                 lines += [(text, (replace(kernel, name=program.entries[kernel]),)) for text, _ in entry]
+            frames.append(printer.frame)
             regions = (region for region in printer.function.regions if region.kind == "table" and region.escapes)
             tables |= {printing.table_name(region): printing.table(region, assembly) for region in regions}
         program.lines = [kernels for _, kernels in lines]
-        program.units = {ASSEMBLY: "\n".join([*(text for text, _ in lines), *itertools.chain(*tables.values())])}
+        program.units = {ASSEMBLY: "\n".join([*(text for text, _ in lines), *itertools.chain(*tables.values()), *assembly.shared_frames(frames), ""])}

@@ -90,7 +90,8 @@ class Cover:
             self._choices[word] = self._choose(word)
         if self.size == _CUSTOM_SIZE:
             self._join(plain)
-        needed, chosen = set(roots), list[Use | Stored]()
+        needed = {*roots, *(pointer for word in roots if word.op == "load" for pointer in word.operands)}
+        chosen = list[Use | Stored]()
         for item in reversed(items):
             if isinstance(item, Word):
                 siblings = self._joint.get(item)

@@ -28,13 +28,13 @@ class Opcodes:
         self._opcodes: list[Opcode] = []
         self._numbers: dict[Hashable, int] = {}
         self._transfers: list[_boundary.Transfer] = []
-        pair_copy, word = assembly.pair_copy, self.transfer(assembly.memory(assembly.word // 8))
+        pair_copy, word = assembly.pair_copy, self.transfer(assembly.memory(assembly.word // 8, False))
         self.pair_copy = self.of_row(pair_copy) if pair_copy else None
         self.adjust = (self.of_row(assembly.advance(1, False)), self.of_row(assembly.advance(1, True)))
         plain = _boundary.ValueKind(width=1, registers=self.general, moves=(self.of_row(assembly.copy), word))
         pointer = plain
         if self.pair_copy is not None:
-            moves = (self.pair_copy, self.transfer(assembly.memory(assembly.pointer_registers * assembly.word // 8)))
+            moves = (self.pair_copy, self.transfer(assembly.memory(assembly.pointer_registers * assembly.word // 8, False)))
             pointer = _boundary.ValueKind(width=assembly.pointer_registers, registers=assembly.pointers, moves=moves)
         fixed = (_boundary.ValueKind(width=1, registers=1 << register, moves=None) for register in (FLAG, STATE))
         self._kinds = [plain, pointer, *fixed]

@@ -85,6 +85,8 @@ pub struct Allocator<'a> {
     /// The position of the next step that writes fixed registers, and all that any does.
     next_fixed: u32,
     fixed: Mask,
+    /// Where pointers take two registers: those that can hold one for an access.
+    scarce: Mask,
     /// Whether lists of loads, and of stores, gain anything.
     lists: [bool; 2],
     following: Vec<u32>,
@@ -123,6 +125,7 @@ impl<'a> Allocator<'a> {
             position: 0,
             next_fixed: NEVER,
             fixed: graph.fixed.iter().fold(0, |all, set| all | set),
+            scarce: if target.pair_copy.is_some() { 3 * target.transfers[0].pointers() } else { 0 },
             lists: [gains(false), gains(true)],
             following: Vec::new(),
             taken: vec![0; graph.block.steps.len()],
@@ -480,7 +483,7 @@ impl<'a> Allocator<'a> {
     fn move_pair(&mut self, registers: Mask, locked: Mask) {
         let Some(copy) = self.graph.target.pair_copy else { return };
         let (both, free) =
-            (registers & self.occupied, self.graph.routine.registers & !(self.occupied | locked | registers));
+            (registers & self.occupied, self.graph.routine.registers & self.graph.target.general() & !(self.occupied | locked | registers));
         let (Some(from), pairs @ 1..) = (members(both & both >> 1 & EVEN).next(), free & free >> 1 & EVEN) else {
             return;
         };
@@ -579,6 +582,9 @@ impl<'a> Allocator<'a> {
         let mut locked = 0;
         for (&operand, allowed) in operands.iter().zip(&opcode.operands) {
             locked |= members(self.copies[operand as usize] & allowed).next().map_or(0, |own| self.span(operand, own));
+        }
+        if operands.iter().any(|&operand| self.copies[operand as usize] == 0 && self.home(operand) == Home::Place) {
+            locked &= !self.scarce;
         }
         let (mut reads, mut writes) = (0, 0);
         for (at, &operand) in operands.iter().enumerate() {

@@ -107,7 +107,7 @@ impl Allocator<'_> {
         }
         let berths: Vec<Berth> = berths.into_iter().flatten().collect();
         self.fill_slots(&berths, &moves)?;
-        let registers = self.move_all(moves)?;
+        let registers = self.move_all(&moves)?;
         Ok(Departure { berths, taken, registers })
     }
 
@@ -166,31 +166,34 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    /// Gives the registers that it has filled.
-    fn move_all(&mut self, mut moves: Vec<(Value, Reg)>) -> Result<Mask, Stuck> {
+    /// Whether a load, or what makes the value, can go straight to that register.
+    fn is_reached(&self, value: Value, register: Reg) -> bool {
+        let target = self.graph.target;
+        let loaded = self.kind(value).moves.map_or(Mask::MAX, |(_, transfer)| target.transfers[usize::from(transfer)].data);
+        let made = self.graph.routine.values[value as usize].made_by.map_or(Mask::MAX, |maker| target.opcode(maker).results[0]);
+        loaded & made & bit(register) != 0
+    }
+
+    /// Gives the registers that it has filled. Those that are reached only by way of another come first.
+    fn move_all(&mut self, moves: &[(Value, Reg)]) -> Result<Mask, Stuck> {
         let mut filled = 0;
-        loop {
-            moves.retain(|&(value, register)| {
-                let is_there = self.copies[value as usize] & bit(register) != 0;
-                filled |= if is_there { self.span(value, register) } else { 0 };
-                !is_there
-            });
-            // A register that no load or constant reaches is filled by way of another, while some are still open.
-            let rank = |&&(value, register): &&(Value, Reg)| {
-                let reached = match (self.graph.routine.values[value as usize].made_by, self.kind(value).moves) {
-                    (Some(maker), _) => self.graph.target.opcode(maker).results[0],
-                    (_, Some((_, transfer))) => self.graph.target.transfers[usize::from(transfer)].data,
-                    _ => 0,
-                };
-                (reached & bit(register) != 0, self.span(value, register) & self.occupied != 0)
-            };
-            let Some(&(value, register)) = moves.iter().min_by_key(rank) else { return Ok(filled) };
-            self.bring(value, bit(register), filled, value)?;
-            filled |= self.span(value, register);
-            if moves.iter().filter(|&&(own, _)| own == value).count() == 1 {
-                self.keep_only(value, filled);
+        for reached in [false, true] {
+            let mut left: Vec<_> = moves.iter().copied().filter(|&(value, to)| self.is_reached(value, to) == reached).collect();
+            loop {
+                left.retain(|&(value, register)| {
+                    let is_there = self.copies[value as usize] & bit(register) != 0;
+                    filled |= if is_there { self.span(value, register) } else { 0 };
+                    !is_there
+                });
+                let is_blocked = |&&(value, register): &&(Value, Reg)| self.span(value, register) & self.occupied != 0;
+                let Some(&(value, register)) = left.iter().min_by_key(is_blocked) else { break };
+                self.bring(value, bit(register), filled, value)?;
+                if moves.iter().filter(|&&(own, _)| own == value).count() == 1 {
+                    self.keep_only(value, bit(register));
+                }
             }
         }
+        Ok(filled)
     }
 
     fn keep_only(&mut self, value: Value, registers: Mask) {

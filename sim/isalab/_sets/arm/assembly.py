@@ -124,7 +124,7 @@ class Arm(Assembly):
         return row("; ".join(self._added("{p}", "{p}", by)), "p += 1")
 
     @functools.cache  # noqa: B019
-    def memory(self, size: int, in_flash: bool = False) -> Memory:
+    def memory(self, size: int, in_flash: bool) -> Memory:
         reach = 254 if size == 2 else 4092
         return Memory(size, ALL, (Reach(ALL, -reach, reach),), lists=("multiple", "load", "store") if size == 4 else None)
 

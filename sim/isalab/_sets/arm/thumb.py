@@ -45,7 +45,7 @@ class Thumb2(Arm):
         return row(f"movw {{r}}, #:lower16:({expression}); movt {{r}}, #:upper16:({expression})", "r = 0")
 
     @functools.cache  # noqa: B019
-    def memory(self, size: int, in_flash: bool = False) -> Memory:
+    def memory(self, size: int, in_flash: bool) -> Memory:
         return Memory(size, ALL, (Reach(ALL, -252, 4092),), before_load="load_pipelined")
 
     def indexed_load(self, size: int) -> Row | None:
@@ -111,7 +111,7 @@ class Thumb1(Arm):
         return row("; ".join(f"{'adds' if by > 0 else 'subs'} {{p}}, #{step}" for step in steps), "p += 1", clobbers_flag=True)
 
     @functools.cache  # noqa: B019
-    def memory(self, size: int, in_flash: bool = False) -> Memory:
+    def memory(self, size: int, in_flash: bool) -> Memory:
         lists = _LISTS if size == 4 else None
         return Memory(size, _LOW, (Reach(_LOW, 0, 31 * size),), lists=lists, reaches_frame=size == 4)
 

@@ -105,7 +105,7 @@ class Avr(Assembly):
         return row(text, "p += a * b; lo = 0; hi = 0", "mul alu alu", registers=registers, **more)
 
     @functools.cache  # noqa: B019
-    def memory(self, size: int, in_flash: bool = False) -> Memory:
+    def memory(self, size: int, in_flash: bool) -> Memory:
         if in_flash:
             return Memory(1, _ALL, (Reach(1 << _Z, 0, 0, steps=True),), load="load_program", reaches_frame=False)
         reaches = (Reach(1 << _Y | 1 << _Z, 0, 63), Reach(1 << _X, -1, 0, steps=True))
@@ -124,7 +124,7 @@ class Avr(Assembly):
         return False
 
     def branch(self, relation: Relation, holds: bool, operands: Sequence[str | int], label: str, span: int) -> str:
-        lines = [f"cp {operands[0]}, {operands[1]}"] if operands[1:] else [f"tst {each}" for each in operands]
+        lines = [f"tst {operands[0]}" if 0 in operands else f"cp {', '.join(map(str, operands))}"] if operands else []
         if relation == "count":
             lines = [f"sbiw {operands[0]}, 0"]
         # Many an instruction has two words.
@@ -139,12 +139,15 @@ class Avr(Assembly):
         return frame.written & _SAVED if frame.is_public else 0
 
     def enter(self, frame: Frame) -> list[str]:
-        room = [f".comm isalab_frame{frame.height}, {frame.bytes}, 1"] * bool(frame.bytes)
-        return room + [f"push r{register}" for register in members(self.saved(frame))]
+        return [f"push r{register}" for register in members(self.saved(frame))]
 
     def leave(self, frame: Frame) -> list[str]:
         zero = ["clr r1"] * (frame.is_public and bool(frame.written & 2))
         return [*(f"pop r{register}" for register in reversed(members(self.saved(frame)))), *zero, "ret"]
+
+    def shared_frames(self, frames: Sequence[Frame]) -> list[str]:
+        sizes = {frame.height: frame.bytes for frame in sorted(frames, key=lambda frame: frame.bytes) if frame.bytes}
+        return [f"    .lcomm isalab_frame{height}, {size}" for height, size in sorted(sizes.items())]
 
     def frame_cycles(self, frame: Frame) -> int:
         return 8 + 4 * self.saved(frame).bit_count()

@@ -90,7 +90,7 @@ class Sparc(Assembly):
         return row(self._added("{p}", "{p}", by), "p += 1")
 
     @functools.cache  # noqa: B019
-    def memory(self, size: int, in_flash: bool = False) -> Memory:
+    def memory(self, size: int, in_flash: bool) -> Memory:
         return Memory(size, _ALL, (Reach(_ALL, -4096, 4088),))
 
     def _has_window(self, frame: Frame) -> bool:
