@@ -15,6 +15,7 @@ from isalab._compiler.words import Word, Words
 # What it is worth, in additions, that a product takes in a word; and what it costs to occupy the flag.
 _TAKEN_IN, _FLAG = 1.6, 0.7
 _MAX_WAITING = 9
+_FEW = 6
 # By how many words each takes in: for two factors, for a square, and for a product that counts twice.
 _PRODUCTS = (("mul", "squ", None), ("muladd", "squadd", "mul2add"), ("muladd2", None, "mul2add2"))
 
@@ -101,7 +102,9 @@ class Chains(_Adder):
         product = next((words.best("mul", term.x, term.y) for term in terms if term.y), None)
         parks = bool(product and clobbers_flag(product[1]))
         addends = tuple(chains.Addend((term.place - lowest) // size, term.high, bool(term.y)) for term in terms)
-        shape = chains.Shape(addends, size, self.count - lowest // size, self.bound >> lowest, parks)
+        shape = chains.Shape(addends, size, self.count - lowest // size, self.bound >> lowest, parks, 2)
+        if len(terms) > _FEW and chains.has_choice(shape):
+            shape = shape._replace(reach=words.part.choices.pick("reach", (2, 1, 0)))
         bound = 1 << lowest if carry else 0
         for chain in chains.plan(shape) if terms else ():
             row: dict[int, Word] = {}

@@ -6,13 +6,12 @@ ranges alone.
 """
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _BEAM = 10
 _MAX_SEARCHED = 48
-# A chain starts at most this far above the lowest term that is left.
-_REACH = 2
 # What each word that the sum has to keep open costs, against an addition.
 _OPEN_WORD = 0.02
 
@@ -31,6 +30,8 @@ class Shape(NamedTuple):
     bound: int
     parks: bool
     """Whether a product has to be moved aside before the next is made."""
+    reach: int
+    """A chain starts at most this far above the lowest term that is left. Further saves additions, and costs registers."""
 
 
 class _State(NamedTuple):
@@ -87,8 +88,8 @@ class _Planner:
         if not searches:
             yield self.chain(state, lowest, 1 if self.shape.parks else 4, True)
             return
-        for start in range(lowest, min(lowest + _REACH + 1, self.shape.count)):
-            for products in (1, 2, 4) if self.has_products else (0,):
+        for start in range(lowest, min(lowest + self.shape.reach + 1, self.shape.count)):
+            for products in (1, 2, 4)[: 1 + self.shape.reach] if self.has_products else (0,):
                 yield self.chain(state, start, products, True)
                 if all(state.taken[q] < len(self.queues[q]) for q in (2 * start, 2 * start + 1)):
                     yield self.chain(state, start, products, False)
@@ -97,20 +98,24 @@ class _Planner:
         return state.waste + _OPEN_WORD * sum(map(bool, state.highs[self.lowest(state) :]))
 
 
+def has_choice(shape: Shape) -> bool:
+    """Whether it is worth a search."""
+    places = {addend.place for addend in shape.addends if addend.is_product}
+    is_tall = max(Counter(addend.place for addend in shape.addends).values(), default=0) > 2
+    return len(shape.addends) <= _MAX_SEARCHED and (len(places) > 1 or (is_tall and not places))
+
+
 @functools.lru_cache(maxsize=4096)
 def plan(shape: Shape) -> Sequence[Sequence[int]]:
     """For each chain, the indices of its addends, the lowest first."""
     planner, total = _Planner(shape), len(shape.addends)
-    places = {addend.place for addend in shape.addends if addend.is_product}
-    has_choice = len(places) > 1 or (not places and sum(len(queue) > 2 for queue in planner.queues) > 0)
-    searches = has_choice and total <= _MAX_SEARCHED
+    searches = has_choice(shape)
     # By how many addends they have taken.
     states: list[dict[tuple[int, ...], _State]] = [{} for _ in range(total + 1)]
     states[0][()] = _State(0.0, (0,) * shape.count, 0, (0,) * len(planner.queues), ())
     for reached in states[:-1]:
         for state in sorted(reached.values(), key=planner.rank)[:_BEAM]:
             for after in filter(None, planner.moves(state, searches)):
-                after = after._replace(waste=planner.rank(after))
                 rivals = states[sum(after.taken)]
                 if after.taken not in rivals or after.waste < rivals[after.taken].waste:
                     rivals[after.taken] = after

@@ -56,7 +56,7 @@ class Sums:
     def low_word(self, terms: list[Term]) -> Word:
         words, plain, flags = self.words, ([], []), list[Term]()  # type: ignore[var-annotated]
         for term in terms:
-            if term.x.kind == "flag" and not term.y and term.place == 0:
+            if term.x is words.flag and not term.y and term.place == 0:
                 flags.append(term)
             else:
                 word = words.apply("mul", term.x, term.y) if term.y else term.x

@@ -78,6 +78,8 @@ class Words:
         self.bits, self.mask = repertoire.word, (1 << repertoire.word) - 1
         self.items: list[Item] = []
         self.state: Word | None = None
+        self.flag: Word | None = None
+        """The latest of each."""
         self._known: dict[Hashable, Word] = {}
         self.zero = self.constant(0)
 
@@ -199,6 +201,8 @@ class Words:
         for name in plain_outputs(pattern):
             is_flag = name == row.flag
             use.outputs.append(Word("result", 1 if is_flag else self.mask, self.part, kind="flag" if is_flag else "word", source=use))
+        if purpose != "copy_bit":
+            self.flag = next((word for word in use.outputs if word.kind == "flag"), self.flag)
         if row.state:
             writes = [name for name in row.state if name in row.outputs]
             # The state is one value, so an instruction that writes only a piece of it keeps the rest.
@@ -236,6 +240,9 @@ class Words:
         if (word.kind, word.inverted) == ("flag", inverted):
             return word
         word = self.plain(word)
+        if word.op == "and" and word.operands[1].known == 1 and not inverted and self.best("halve", word):
+            if (flag := self.do("halve", word.operands[0])[1]).kind == "flag":
+                return flag
         if (recipe := self.conversion("copy_bit", (False, False), True, inverted)) is None:
             word, recipe = self.apply("xor", word, self.constant(1)), self.conversion("copy_bit", (False, False), True)
         assert recipe

@@ -86,6 +86,7 @@ class Thumb1(Arm):
         yield row("muls {a}, {b}, {a}", "a *= b", "mul")
         for name, means in (("lsls", "r = a << n"), ("lsrs", "r = a >> n"), ("asrs", "r = signed(a) >> n")):
             yield row(name + " {r}, {a}, #{n}", means, immediates={"n": range(1, 32)}, clobbers_flag=True)
+        yield row("lsrs {r}, {a}, #1", "r = a >> 1; carry = a & 1")
         yield from (replace(own, shifted=()) for own in self._extensions())
         text = "lsls {r}, {a}, #(32 - {k.width}); lsrs {r}, {r}, #(32 - {k.width})"
         yield row(text, "r = a & k", immediates={"k": _is_low_mask}, clobbers_flag=True)

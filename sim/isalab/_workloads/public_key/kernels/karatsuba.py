@@ -36,11 +36,37 @@ def _chain(code: Code, carry: Cell, x: Number, y: Operand, size: int, subtracts:
     return code.join(words)
 
 
+def _at_once(code: Code, r: Array, middle: Number, n: int, negative: Number | None, has_u: bool) -> None:
+    """Where all of the middle part fits the registers."""
+    h, size = n // 2, 2 * (n - n // 2)
+    u = code.words(r[2 * h : 2 * n] + (0 if has_u else r[h : 2 * h]), size)
+    both, carry = code.split(code.join([*r.words(h), *u[: size - h]]) + code.join(u), size)
+    words, other = code.split(code.join(both) + (-middle if negative is None else middle + (negative & 1)), size)
+    r[h : h + size], r[h + size : 2 * n] = words, u[size - h :]
+    _add_at_top(code, r + h + size, h, carry + other + (0 if negative is None else negative))
+
+
+def _add_at_top(code: Code, top: Array, count: int, small: Number) -> None:
+    """The lowest word of `small` is a signed number."""
+    lowest = code.field(small, 0, code.bits)
+    sign = code.field(code.signed(lowest, code.bits), code.bits - 1, code.bits)
+    top[0], carry = code.carry(top[0] + lowest)
+    chains.add(code, top + 1, count - 1, lambda j: top[j + 1] + sign, carry)
+
+
 def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | None, has_u: bool) -> None:
     """r has L, and then U or just a1 b1. Without a mask, the middle is taken away.
     Some words at a time go through all the chains, so that they are loaded once."""
     h, size = n // 2, 2 * (n - n // 2)
-    width = code.choose("chunk", *[max(2, code.registers * 2 // 3), size, 2][: 1 if code.registers > 8 else 3])
+
+    def signed(at: Index, count: int) -> Number:
+        return code.join([word if negative is None else word ^ negative for word in (middle + at).words(count)])
+
+    widths = [size] * (size <= max(8, code.registers // 2) and code.unrolls(4 * size)) + [max(2, code.registers * 3 // 4)]
+    width = code.choose("chunk", *widths[: 1 if size <= max(4, code.registers // 2) else 2])
+    if width == size and code.unrolls(4 * size):
+        _at_once(code, r, signed(0, size), n, negative, has_u)
+        return
     first, second = code.cell(high=1), code.cell(high=1)
     third = code.cell(0 if negative is None else negative & 1, high=1)
     pending: Operand = 0
@@ -53,17 +79,10 @@ def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | No
                 if start == 0 or n % 2:
                     u[:count] = upper
             both = _chain(code, second, low[:count], upper, count)
-            words = (middle + start + at).words(count)
-            own = code.join(words if negative is None else [word ^ negative for word in words])
-            here[:count] = _chain(code, third, both, own, count, negative is None)
+            here[:count] = _chain(code, third, both, signed(start + at, count), count, negative is None)
         # The carry out of U's lower part counts once more at the top, unless U has been stored with it.
         pending = first.value if start == 0 and not has_u and n % 2 == 0 else pending
-    # U's upper part, plus that carry, fits its words.
-    left = second.value + pending + (-third.value if negative is None else third.value + negative)
-    top, lowest = r + h + size, code.field(left, 0, code.bits)
-    sign = code.field(code.signed(lowest, code.bits), code.bits - 1, code.bits)
-    top[0], carry = code.carry(top[0] + lowest)
-    chains.add(code, top + 1, h - 1, lambda j: top[j + 1] + sign, carry)
+    _add_at_top(code, r + h + size, h, second.value + pending + (-third.value if negative is None else third.value + negative))
 
 
 def product(

@@ -94,8 +94,8 @@ def part_method(code: Code, n: int, plain: str, factors: int = 1) -> str:
     if is_small and not fused:
         least, most = 6, 7
     else:
-        least, most = (3, 4) if not cycles else (4, 8) if cycles > 8 else (16, 32) if fused else (8, 16)
-    methods = ["block" if in_registers else plain] * (n <= most * factors) + ["karatsuba"] * (n >= least)
+        least, most = (2, 4) if not cycles else (4, 8) if cycles > 8 else (16, 32) if fused else (8, 16)
+    methods = ["block"] * in_registers + [plain] * (n <= most * factors and not (in_registers and cycles)) + ["karatsuba"] * (n >= least)
     return code.choose("method", *methods) if code.unrolls(2) or len(methods) == 1 else methods[0]
 
 
