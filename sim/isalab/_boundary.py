@@ -18,6 +18,7 @@ Operation: TypeAlias = Literal[
 PredictorKind: TypeAlias = Literal["not-taken", "btb", "bimodal", "gshare", "tournament", "perfect"]
 Replacement: TypeAlias = Literal["round-robin", "lru"]
 Serialises: TypeAlias = Literal["no", "before", "both", "issue"]
+Stepping: TypeAlias = Literal["never", "optional", "always"]
 UnitCopy: TypeAlias = Literal["any", "first", "last"]
 
 
@@ -97,6 +98,8 @@ class Emitted(Struct, frozen=True, kw_only=True):
     registers: list[int]
     subject: int
     offset: int
+    steps: bool
+    """Whether its access moves the pointer."""
     step: int
     """The step on whose behalf it runs."""
 
@@ -407,8 +410,7 @@ class Reach(Struct, frozen=True, kw_only=True):
     lowest: int
     """The displacements that they take."""
     highest: int
-    steps: bool
-    """Whether an access moves the pointer: past what it took, or back to what it takes."""
+    steps: Stepping
 
 
 class RegionCounts(Struct, frozen=True, kw_only=True):

@@ -39,7 +39,11 @@ pub fn frames(program: &Program, addresses: &[Address]) -> Vec<Vec<Frame>> {
             Some(outer) if is_named(&outer.function) => found,
             // Assembly has lines, but describes no function.
             Some(outer) if outer.function == "?" && symbol.is_some() => {
-                vec![Frame { function: symbol.map_or("?".into(), |s| s.name.clone()), file: outer.file.clone(), line: outer.line }]
+                vec![Frame {
+                    function: symbol.map_or("?".into(), |s| s.name.clone()),
+                    file: outer.file.clone(),
+                    line: outer.line,
+                }]
             }
             _ => vec![Frame { function: symbol.map_or("?".into(), |s| s.name.clone()), file: None, line: None }],
         }

@@ -86,7 +86,7 @@ class Reach(NamedTuple):
     pointers: int
     lowest: int
     highest: int
-    steps: bool = False
+    steps: Literal["never", "optional", "always"] = "never"
     """Whether an access moves the pointer: past what it took, or back to what it takes."""
 
 
@@ -202,6 +202,9 @@ class Assembly(ABC):
     @abstractmethod
     def access(self, memory: Memory, stores: bool, data: int, pointer: int | None, offset: int, frame: Frame) -> str:
         """Without a pointer, it is in the frame."""
+
+    def stepping_access(self, memory: Memory, stores: bool, data: int, pointer: int, back: bool) -> str:
+        raise NotImplementedError
 
     def access_list(self, stores: bool, data: Sequence[int], pointer: int) -> str:
         raise NotImplementedError

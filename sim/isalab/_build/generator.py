@@ -170,7 +170,8 @@ class Generator:
         kernels = [*program.reached, *program.foreign, *self._declared]
         templates = self._templates | {kernel.name: f"{kernel.level}/kernels" for kernel in kernels}
         replaceable = self._replaceable | {kernel.name for kernel in kernels if kernel.level in ("fields", "integers")}
-        return Sources(self.units, templates, program.functions, program.lines, replaceable)
+        units = {name: self.units[name] for name in program.units} | self.units
+        return Sources(units, templates, program.functions, program.lines, replaceable)
 
     def kernels_header(self) -> str:
         """`<kernels.h>`, with every operation."""

@@ -40,7 +40,11 @@ class _Adder:
             total = self._add_low(x, y, carry)
             total.high = min(total.high, high)
             return total, None
-        if carry is None or y is words.zero and carry.kind != "flag":
+        if self._carries_by_bits(carry):
+            total = words.apply("add", words.apply("add", x, y), carry or words.zero)
+            either = words.apply("and", words.apply("or", x, y), self._not(total))
+            out = words.shift("shr", words.apply("or", words.apply("and", x, y), either), self.size - 1)
+        elif carry is None or (y is words.zero and carry.kind != "flag"):
             total, out = words.do("add", x, y if carry is None else carry)
         elif words.best("add_carry", x, y, carry):
             total, out = words.do("add_carry", x, y, carry)
@@ -50,8 +54,24 @@ class _Adder:
             total, first = words.do("add", x, y)
             total, second = words.do("add", total, carry)
             out = words.apply("add", first, second)
-        out.high = 1
+        out.high = min(out.high, 1)
         return total, out
+
+    def _not(self, word: Word) -> Word:
+        return self.words.apply("xor", word, self.words.constant(self.mask))
+
+    def _carries_by_bits(self, carry: Word | None, names: tuple[str, str] = ("add", "add_carry")) -> bool:
+        """Where no instruction takes a carry in, the top bits of the operands and of the result tell the carry out."""
+        words = self.words
+        if words.repertoire.has_chains:
+            return False
+        some, bit = Word("result", self.mask, words.part), Word("result", 1, words.part)
+        if words.best(names[1], some, some, bit):
+            return False
+        plain = words.best(names[0], some, some)
+        if plain is None or not clobbers_flag(plain[1]):
+            return plain is None
+        return words.part.choices.pick("carries", ("bits", "first by flag")) == "bits" or carry is not None
 
     def _add_low(self, x: Word, y: Word, carry: Word | None) -> Word:
         words = self.words
@@ -64,7 +84,11 @@ class _Adder:
 
     def subtract(self, is_last: bool, x: Word, y: Word, borrow: Word | None) -> tuple[Word, Word | None]:
         words = self.words
-        if borrow is None or (y is words.zero and borrow.kind != "flag"):
+        if not is_last and self._carries_by_bits(borrow, ("sub", "sub_borrow")):
+            total = words.apply("sub", words.apply("sub", x, y), borrow or words.zero)
+            unless = words.apply("and", total, self._not(words.apply("and", x, self._not(y))))
+            out = words.shift("shr", words.apply("or", words.apply("and", y, self._not(x)), unless), self.size - 1)
+        elif borrow is None or (y is words.zero and borrow.kind != "flag"):
             y = y if borrow is None else borrow
             if is_last:
                 return words.apply("sub", x, y), None
@@ -81,7 +105,7 @@ class _Adder:
             total, first = words.do("sub", x, y) if y is not words.zero else (x, y)
             total, second = words.do("sub", total, borrow)
             out = words.apply("add", first, second)
-        out.high = 1
+        out.high = min(out.high, 1)
         return total, out
 
 
@@ -102,9 +126,9 @@ class Chains(_Adder):
         product = next((words.best("mul", term.x, term.y) for term in terms if term.y), None)
         parks = bool(product and clobbers_flag(product[1]))
         addends = tuple(chains.Addend((term.place - lowest) // size, term.high, bool(term.y)) for term in terms)
-        shape = chains.Shape(addends, size, self.count - lowest // size, self.bound >> lowest, parks, 2)
-        if len(terms) > _FEW and chains.has_choice(shape):
-            shape = shape._replace(reach=words.part.choices.pick("reach", (2, 1, 0)))
+        shape = chains.Shape(addends, size, self.count - lowest // size, self.bound >> lowest, parks, 1)
+        if len(terms) > _FEW and (parks or not words.repertoire.recipes("mul")) and chains.has_choice(shape):
+            shape = shape._replace(reach=words.part.choices.pick("reach", (0, 2)))
         bound = 1 << lowest if carry else 0
         for chain in chains.plan(shape) if terms else ():
             row: dict[int, Word] = {}

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_BEAM = 10
+_BEAM = 6
 _MAX_SEARCHED = 48
 # What each word that the sum has to keep open costs, against an addition.
 _OPEN_WORD = 0.02

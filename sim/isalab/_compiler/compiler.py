@@ -2,10 +2,12 @@
 
 import functools
 import itertools
+import os
 import pkgutil
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -86,6 +88,8 @@ class _Tuned:
     fitted: set[str]
     lowered: Lowered | None = None
     allocated: Allocated | None = None
+    rivals: list["_Tuned"] = field(default_factory=list)
+    """Of a short function: the other ways, one of which may have fewer registers to save."""
 
 
 class Compiler:
@@ -98,15 +102,18 @@ class Compiler:
         self.has_barrel_shifter = self.assembly.has_barrel_shifter
         if in_c:
             self.repertoire = c_text.repertoire(instructions.customs, instructions.repertoire.kernels, word, instructions.use)
+        self.cycles = functools.cache(self._cycles)
+        self._printed = functools.cache(self._print)
+        self._first: dict[Kernel, _Tuned] = {}
         self._tuned: dict[Kernel, _Tuned] = {}
         self._allocated: dict[tuple[Kernel, bool, bool], Allocated] = {}
 
     # What a kernel may ask
 
-    def cycles(self, operation: str) -> float | None:
+    def _cycles(self, operation: str) -> float | None:
         if operation.endswith("acc_mac") and not self.repertoire.accumulator_bits("binary" if "gf2" in operation else "integer"):
             return None
-        return (self.instructions.repertoire if operation in ("mul", "muladd2") else self.repertoire).least_cycles(operation)
+        return (self.instructions.repertoire if operation.startswith("mul") else self.repertoire).least_cycles(operation)
 
     def replacement(self, kernel: Kernel) -> Kernel | None:
         return replace(kernel, build=None, options=()) if kernel.name in self.replaced else None
@@ -125,6 +132,15 @@ class Compiler:
         backend = AssemblyBackend(self.instructions.rows, function)
         selection = select(function, choices, self.repertoire, backend)
         return _Tuned(choices, selection, selection.fitted, Lowered(selection, backend, self.instructions.opcodes))
+
+    def estimate(self, kernel: Kernel) -> float:
+        """Its cycles with its first choices, which is far less work than its best."""
+        with self.instructions.lock:
+            try:
+                self._first[kernel] = self._first.get(kernel) or self._attempt(kernel, {})
+                return self._whole_cycles(self._first_allocation(self._first[kernel]))
+            except UnfitError:
+                return 0
 
     def _first_allocation(self, tuned: _Tuned) -> Allocated:
         assert tuned.lowered
@@ -153,7 +169,7 @@ class Compiler:
             key = frozenset(made.items())
             if key not in tried:
                 try:
-                    tuned = self._attempt(kernel, made)
+                    tuned = (not made and self._first.pop(kernel, None)) or self._attempt(kernel, made)
                     fitted.update(tuned.fitted)
                     for name, options in tuned.choices.offered.items():
                         offered.setdefault(name, options)
@@ -186,7 +202,8 @@ class Compiler:
                     best = min(best, {**best, "without": frozenset([name, *best.get("without", ())])}, key=attempt)  # type: ignore[misc]
         if (tuned := tried[frozenset(best.items())][1]) is None:
             raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reasons[0]}")
-        tuned.fitted = fitted
+        tuned.fitted, least = fitted, tried[frozenset(best.items())][0]
+        tuned.rivals = [own for cycles, own in tried.values() if own and own is not tuned and cycles < min(_SHORT, least + 20)]
         return self._tuned.setdefault(kernel, tuned)
 
     # Calls
@@ -220,28 +237,37 @@ class Compiler:
         height = max((self._height(callee) + 1 for callee in callees), default=0)
         return Frame(0, written, bool(callees), is_public, len(function.parameters), height)
 
+    def _with_fewer_registers(self, tuned: _Tuned, is_public: bool) -> tuple[Allocated, int]:
+        """Fewer are fewer to save. Gives those that it may then use."""
+        best, registers = self._first_allocation(tuned), self.instructions.opcodes.general
+        frame, assembly = self._frame(best, is_public, False), self.assembly
+        costly = [own for tier in assembly.tiers for own in members(tier & assembly.saved(replace(frame, written=registers)))]
+        fewer, misses = registers, 0
+        for register in reversed(costly) if not frame.calls and (best.cycles < _SHORT or best.lowered.steps < _SHORT) else ():
+            fewer &= ~(1 << register)
+            if register in assembly.incoming[: frame.arguments] or misses > 2:
+                break
+            other = best.lowered.allocate(fewer, 0, self._clobbers(False)) if best.written >> register & 1 else best
+            is_better = other and self._whole_cycles(other, is_public) <= self._whole_cycles(best, is_public)
+            best, registers, misses = (other, fewer, 0) if other and is_better else (best, registers, misses + 1)
+        return best, registers
+
     def _allocate(self, kernel: Kernel, is_public: bool, searches: bool) -> Allocated:
         if (key := (kernel, is_public, searches)) not in self._allocated:
-            tuned, registers, clobbers = self._tune(kernel), self.instructions.opcodes.general, self._clobbers(searches)
-            assert (lowered := tuned.lowered)
+            tuned = self._tune(kernel)
             try:
-                best = self._first_allocation(tuned)
+                best, registers = self._first_allocation(tuned), self.instructions.opcodes.general
             except UnfitError as reason:
                 raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reason}") from None
-            if searches or is_public:
-                # Fewer registers are fewer to save.
-                frame = self._frame(best, is_public, False)
-                costly = [r for tier in self.assembly.tiers for r in members(tier & self.assembly.saved(replace(frame, written=registers)))]
-                fewer, misses = registers, 0
-                for register in reversed(costly) if best.cycles < _SHORT and not frame.calls else ():
-                    fewer &= ~(1 << register)
-                    if register in self.assembly.incoming[: frame.arguments] or misses > 2:
-                        break
-                    other = lowered.allocate(fewer, 0, clobbers) if best.written >> register & 1 else best
-                    is_better = other and self._whole_cycles(other, is_public) <= self._whole_cycles(best, is_public)
-                    best, registers, misses = (other, fewer, 0) if other and is_better else (best, registers, misses + 1)
+            is_leaf = not self._callees(tuned.selection.function)
             if searches:
-                best = lowered.allocate(registers, min(_TRIES * lowered.steps, _MAX_TRIES), clobbers) or best
+                ways = (self._with_fewer_registers(own, is_public) for own in (tuned, *tuned.rivals * is_leaf))
+                first, registers = min(ways, key=lambda way: self._whole_cycles(way[0], is_public))
+                budget = min(_TRIES * first.lowered.steps, _MAX_TRIES)
+                best = first.lowered.allocate(registers, budget, self._clobbers(True)) or first.lowered.allocate(registers, 0, self._clobbers(True))
+                assert best
+                if is_leaf:
+                    best = min(best, first, key=lambda own: self._whole_cycles(own, is_public))
             self._allocated[key] = best
         return self._allocated[key]
 
@@ -259,30 +285,43 @@ class Compiler:
             names = Counter(kernel.name for kernel in kernels)
             assert max(names.values(), default=0) <= 1, f"two kernels are called {names.most_common(1)[0][0]}"
             program = Program(entries={kernel: kernel.name for kernel in from_c})
-            program.functions = [Built(k, (own := self._tune(k)).selection.customs(), own.fitted) for k in kernels]
             functions = [self._tune(kernel).selection.function for kernel in kernels]
             program.reached = list(dict.fromkeys(kernel for function in functions for kernel in function.inlined))
             program.foreign = [own for function in functions for own in self._callees(function) if not own.build]
             if self.in_c:
+                program.functions = [Built(k, (own := self._tune(k)).selection.customs(), own.fitted) for k in kernels]
                 program.units = {f"{kernel.name}.c": c_text.function(self._tune(kernel).selection) for kernel in kernels}
             elif kernels:
                 self._assemble(program, kernels, {kernel for kernel in below if not self.is_public(kernel)}, searches)
             return program
 
+    def _print(self, kernel: Kernel, is_public: bool, searches: bool) -> tuple[Frame, list[tuple[str, tuple[Kernel, ...]]]]:
+        allocated = self._allocate(kernel, is_public, searches)
+        printer = Printer(allocated, self._frame(allocated, is_public, searches), self.is_public)
+        lines = printing.function(kernel.name, printer.body(), printer.frame, self.assembly)
+        return printer.frame, [(text, (kernel, *inlined)) for text, inlined in lines]
+
     def _assemble(self, program: Program, kernels: Sequence[Kernel], private: set[Kernel], searches: bool) -> None:
         assembly, tables, frames = self.assembly, dict[str, list[str]](), list[Frame]()
         lines = [(f"    {text}", ()) for text in assembly.preamble] + [("", tuple[Kernel, ...]())]
+        if searches:
+            # Only the search itself runs side by side. It depends on nothing that another changes.
+            leaves = [kernel for kernel in kernels if not self._callees(self._tune(kernel).selection.function)]
+            leaves.sort(key=lambda kernel: -self._allocate(kernel, False, False).lowered.steps)
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                list(pool.map(lambda kernel: self._allocate(kernel, kernel not in private, True), leaves))
         for kernel in kernels:
-            allocated = self._allocate(kernel, kernel not in private, searches)
-            printer = Printer(allocated, self._frame(allocated, kernel not in private, searches), self.is_public)
-            lines += [(text, (kernel, *inlined)) for text, inlined in printing.function(kernel.name, printer.body(), printer.frame, assembly)]
+            own, text = self._printed(kernel, kernel not in private, searches)
+            lines += text
             if kernel in private and kernel in program.entries:
                 program.entries[kernel] += FROM_C
-                frame = replace(printer.frame, bytes=0, written=printer.frame.written | assembly.by_call, calls=True, is_public=True)
+                frame = replace(own, bytes=0, written=own.written | assembly.by_call, calls=True, is_public=True)
                 entry = printing.function(program.entries[kernel], [Line(assembly.call(kernel.name, False))], frame, assembly)
                 lines += [(text, (replace(kernel, name=program.entries[kernel]),)) for text, _ in entry]
-            frames.append(printer.frame)
-            regions = (region for region in printer.function.regions if region.kind == "table" and region.escapes)
+            frames.append(own)
+            selection = self._allocate(kernel, kernel not in private, searches).lowered.selection
+            program.functions.append(Built(kernel, selection.customs(), self._tune(kernel).fitted))
+            regions = (region for region in selection.function.regions if region.kind == "table" and region.escapes)
             tables |= {printing.table_name(region): printing.table(region, assembly) for region in regions}
         program.lines = [kernels for _, kernels in lines]
         program.units = {ASSEMBLY: "\n".join([*(text for text, _ in lines), *itertools.chain(*tables.values()), *assembly.shared_frames(frames), ""])}

@@ -335,7 +335,7 @@ class Legaliser:
         if node.op == "signed" and node.table[0] == size == words.bits and count == 1:
             return [words.cut(words.shift("sar", self.word(node.operands[0]), lowest), bits)]
         digits = self._padded(index, -(-(lowest + bits) // size))[first:] + [words.zero]
-        if offset == 1 and len(digits) > 2 and not self.backend.has_barrel_shifter:
+        if offset == 1 and len(digits) > 2 and size == words.bits and self._rotates():
             found = self._halved(digits[:-1])
         elif offset:
             pieces = [self.sums.pieces(word, size - offset) for word in digits]
@@ -343,6 +343,11 @@ class Legaliser:
         else:
             found = digits
         return [words.cut(word, min(size, bits - at * size)) for at, word in enumerate(found[:count])]
+
+    def _rotates(self) -> bool:
+        """Whether it is cheaper to shift through the flag than to join two shifts."""
+        cycles = self.words.repertoire.least_cycles
+        return bool(cycles("halve")) and (cycles("shift_down") or 2) < 2 and not self.polynomials.keeps_funnels
 
     def _halved(self, digits: list[Word]) -> list[Word]:
         words, (*lower, top) = self.words, digits

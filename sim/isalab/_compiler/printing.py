@@ -9,6 +9,7 @@ from isalab._base.assembly import Assembly, Constant, Frame, Relation, Row
 from isalab._base.errors import TooLargeError
 from isalab._boundary import Emitted
 from isalab._compiler.lowering import Allocated
+from isalab._compiler.opcodes import STATE
 from isalab._compiler.words import Stored, Use, Word
 from isalab._form.functions import Branch, Call, Kernel, Place, Region
 
@@ -61,6 +62,7 @@ class Printer:
         for region in backend.far:
             self.arrays[region], size = size, size + backend.bytes(region)
         self.frame = replace(frame, bytes=size)
+        self._names = [self.register(number) for number in range(STATE + 1)]
 
     def _slots(self, start: int) -> tuple[Mapping[int, int], int]:
         """Slots that are never in use together share their bytes. A variable's is in use throughout its loops."""
@@ -98,7 +100,7 @@ class Printer:
         return self.assembly.address(table_name(region) + f"{offset:+}" * bool(offset))
 
     def text(self, line: Emitted, items: Sequence[Use | Stored]) -> str:
-        assembly, lowered, registers = self.assembly, self.lowered, [self.register(own) for own in line.registers]
+        assembly, lowered, registers = self.assembly, self.lowered, [self._names[own] for own in line.registers]
         match line.action:
             case "step":
                 assert isinstance(use := items[line.subject], Use)
@@ -110,12 +112,14 @@ class Printer:
                 row = assembly.pair_copy if line.opcode == lowered.opcodes.pair_copy else None
                 return (row or assembly.copy).text.format(r=registers[0], a=registers[1])
             case "adjust":
-                return assembly.advance(line.offset, line.opcode != lowered.opcodes.adjust[0]).text.format(p=registers[0])
+                return lowered.rows.advance(line.offset, line.opcode != lowered.opcodes.adjust[0]).text.format(p=registers[0])
             case "spill" | "reload":
                 memory, pointer, offset = lowered.slot_memory(line.subject), None, self.slots[line.subject]
             case _:
                 region = self.function.regions[line.subject]
                 memory, pointer = lowered.rows.memory(region), line.registers[1] if line.registers[1:] else None
+                if line.steps:
+                    return assembly.stepping_access(memory, line.action == "store", line.registers[0], line.registers[1], line.offset < 0)
                 offset = line.offset + (self.arrays[region] if pointer is None else 0)
         return assembly.access(memory, line.action in ("store", "spill"), line.registers[0], pointer, offset, self.frame)
 
@@ -152,7 +156,7 @@ class Printer:
     def body(self) -> list[Line]:
         blocks = [list(self._block(at)) for at in range(len(self.function.blocks))]
         # With room for its branch, and for literals.
-        sizes = [6 + sum(line.text.count("; ") + 1 + 5 * (", =" in line.text) + line.text.startswith("ext_") for line in own) for own in blocks]
+        sizes = [16 + sum(line.text.count("; ") + 1 + 5 * (", =" in line.text) + line.text.startswith("ext_") for line in own) for own in blocks]
         targets = {block.exit.target for block in self.function.blocks if isinstance(block.exit, Branch)}
         lines = []
         for at, block in enumerate(self.function.blocks):

@@ -79,6 +79,11 @@ class Repertoire:
         signature = patterns.signatures(cone, [tuple(range(cone.inputs))], self.word)[0][0]
         return [match for pattern in self._stateless for match in patterns.index(pattern).get(signature, ())]
 
+    @functools.cached_property
+    def has_chains(self) -> bool:
+        """Whether the core's own instructions take a carry and a borrow in."""
+        return all(any(not own.customs for own in self.recipes(name)) for name in ("add_carry", "sub_borrow"))
+
     @property
     def matches_customs(self) -> bool:
         return any(pattern.custom for pattern in self._stateless)

@@ -44,7 +44,8 @@ class Setting(Protocol):
     """How many can hold operands."""
     has_barrel_shifter: bool
 
-    def cycles(self, operation: str) -> float | None:
+    @property
+    def cycles(self) -> Callable[[str], float | None]:
         """About what a kernel operation takes, if instructions do it directly."""
 
     def replacement(self, kernel: Kernel) -> Kernel | None:
@@ -54,7 +55,7 @@ class Setting(Protocol):
         """Its best."""
 
 
-def kernel(level: str, name: str, in_place: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Kernel]]:
+def kernel(level: str, name: str, in_place: bool = False, multiplies: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Kernel]]:
     """Turns `build(code, parameters..., *, options...)` into a function of the options, by which `name` is formatted.
     Its annotations give the C declaration. The option `limb` is for a reduced radix."""
 
@@ -66,7 +67,7 @@ def kernel(level: str, name: str, in_place: bool = False) -> Callable[[Callable[
 
         def make(limb: int | None = None, **options: Hashable) -> Kernel:
             own = name.format(**options) + (f"_radix{limb}" if limb and "{n}" in name else "")
-            return Kernel(own, level, parameters, gives_word, in_place, build, tuple(sorted(options.items())), limb)
+            return Kernel(own, level, parameters, gives_word, in_place, build, tuple(sorted(options.items())), limb, multiplies)
 
         return make
 
@@ -412,7 +413,7 @@ class Code:
     def range(self, count: Index, cost: int = 1, period: int = 1) -> Iterator[Index]:
         """0 up to `count`, for a body of `cost` word operations. If that makes too many, it stays a loop, whose body
         is best repeated a multiple of `period` times. Only cells and arrays then pass from one turn to the next."""
-        limit = self.setting.unroll
+        limit = self.unroll
         if isinstance(count, int) and (count < 2 or self.unrolls(count * cost)):
             yield from range(count)
             return
@@ -497,9 +498,16 @@ class Code:
         self._part = outer
         return result if isinstance(result, Number) else self.number(0)
 
+    @property
+    def unroll(self) -> int:
+        """Where a product is made of four, a kernel that multiplies takes a quarter."""
+        limit = self.setting.unroll
+        is_long = self._part.kernels[-1].multiplies and not self.limb and self.setting.cycles("mul") is None
+        return max(min(limit, 2), limit // 4) if is_long else limit
+
     def unrolls(self, cost: int) -> bool:
         """Whether so many word operations are few enough to stand in a row."""
-        return 1 < self.setting.unroll >= cost
+        return 1 < self.unroll >= cost
 
     def run(self, callee: Kernel, *arguments: Source | Operand, cost: int) -> Number:
         """Inlines a callee of `cost` word operations if a loop of that many would be unrolled, and else calls it."""

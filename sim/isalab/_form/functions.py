@@ -43,6 +43,11 @@ class Kernel:
     options: tuple[tuple[str, Hashable], ...] = ()
     limb: int | None = None
     """The bits that each word of its arrays holds, if not all."""
+    multiplies: bool = False
+    """Whether it is mostly products of integers."""
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 @dataclass

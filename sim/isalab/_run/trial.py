@@ -27,8 +27,8 @@ _SLOWER = 20
 # More instructions than any program takes outside its operation and the warm-up.
 _START_UP = 1_000_000
 _SHORTER_CODE = (100, 16)
-# A runner-up goes on only if it is this close.
-_CLOSE = 1.15
+# A runner-up goes on only if it is this close, and a candidate is not built if its estimate is further off.
+_CLOSE, _FAR = 1.06, 1.12
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,30 @@ class _Trial:
             return not needs_c or self.abilities.use == "where-faster"
         return needs_c or bool(probe.style_flaw("assembly"))
 
+    def _shortlisted(self, probe: Instance, candidates: list[dict[str, Value]], names: list[str]) -> list[dict[str, Value]]:
+        """Without those whose kernel the pipeline finds far slower than another's."""
+
+        def estimate(values: Mapping[str, Value]) -> float:
+            kernel = probe.problem.deciding_kernel(programs.plan(probe, self.machine, values), names)
+            if kernel is None or values["style"] != "assembly":
+                return 0
+            return self.machine.compiler(probe.word, False, int(values["unroll"])).estimate(kernel)
+
+        if len(candidates) < 3:
+            return candidates
+        keys = [programs.key(probe, self.machine, values) for values in candidates]
+        cycles = cache.cached_data("estimates", keys, lambda: list(map(estimate, candidates)))
+        least = min(filter(None, cycles), default=0)
+        return [values for values, own in zip(candidates, cycles, strict=True) if own <= _FAR * least]
+
     def ranked(self, stage: Stage, values: Mapping[str, Value], names: list[str], is_timed: bool) -> list[_Entry]:
         """The candidates that use the most of the stage's own pinned parameters, the fastest first."""
         probe, pinned = self.instance.probe(stage.probe), self.instance.workload.pinned.keys() & {*stage.tries, *stage.honours}
         plans = {repr(programs.plan(probe, self.machine, own).used): own for own in reversed(list(self._candidates(probe, values, names)))}
         candidates = list(reversed(plans.values()))
+        # An estimate knows nothing of misses.
+        is_cold = not probe.workload.value("warm_up") and self.core["icache.size"] != "perfect"
+        candidates = candidates if pinned or is_cold else self._shortlisted(probe, candidates, names)
         if len(candidates) < 2 and not is_timed:
             return [_Entry((*candidates, dict(values))[0], {}, 0, 0)]
         entries, reasons = list[_Entry](), list[UnsuitableError]()
@@ -126,9 +145,7 @@ class _Trial:
 
     def whole(self, values: Mapping[str, Value]) -> float:
         """The cycles of the workload itself, in its final code."""
-        probe = self.instance.probe(None)
-        workload = replace(probe.workload, pinned={**probe.workload.pinned, "warm_up": self.instance.workload.value("warm_up")})
-        return self._measure(replace(probe, workload=workload), values, set(), None, in_haste=False).rank[1]
+        return self._measure(self.instance.probe(None), values, set(), None, in_haste=False).rank[1]
 
     def stages(self, start: dict[str, Value]) -> Choice:
         instance, tried, stages = self.instance, set(), self.instance.workload.entry.trial

@@ -87,7 +87,6 @@ class Entry:
     defaults: dict[str, Value] = field(default_factory=dict)
     fixed: dict[str, Value] = field(default_factory=dict)
     secret: list[str] = field(default_factory=list)
-    is_long: bool = False
 
     def own_name(self, parameter: str) -> str | None:
         """What this workload calls a parameter, if it takes it."""

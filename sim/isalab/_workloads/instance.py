@@ -66,7 +66,7 @@ class Instance:
         entry = entries()[name] if name else self.workload.entry
         given = {**self.workload.entry.fixed, **self.workload.pinned, **(self.problem.for_probes if name else {})}
         pinned = {key: value for key, value in given.items() if key in entry.parameters}
-        pinned |= {"seed": 0, "warm_up": not entry.is_long}
+        pinned |= {"seed": 0, "warm_up": self.workload.value("warm_up") if entry is self.workload.entry else True}
         return replace(Instance.of(Workload(entry, pinned), self.architecture, self.word), in_software=self.in_software)
 
     def plan(self, values: Mapping[str, Value], abilities: Abilities) -> Plan:

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isalab._base.architectures import Architecture
 from isalab._base.errors import InputError, unknown
 from isalab._maths.integers import drawn
 from isalab._workloads.catalogue import INPUT, Value, Workload
+
+if TYPE_CHECKING:
+    from isalab._form.functions import Kernel
 
 Numbers: TypeAlias = dict[str, int]
 Arrays: TypeAlias = Mapping[str, int | bytes]
@@ -136,6 +139,10 @@ class Problem(ABC):
     def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
         """Whether a trial is to measure this value of a parameter."""
         return True
+
+    def deciding_kernel(self, plan: Plan, names: Collection[str]) -> "Kernel | None":
+        """That whose time tells the candidates for these parameters apart, so that a trial need not build them all."""
+        return None
 
     def gains_candidates(self, abilities: Abilities) -> bool:
         """Whether custom instructions give a trial algorithms that it would not try without them."""

@@ -3,7 +3,10 @@
 
 use super::routine::Action;
 use super::stream::Item;
-use super::target::{Mask, REGISTERS, Reach, Reg, Target, bit, members, span};
+use super::target::{Mask, REGISTERS, Reach, Reg, Stepping, Target, bit, members, span};
+
+/// How many accesses must all lie above one that steps.
+const STEPS_AHEAD: usize = 32;
 
 pub struct Addressing<'a> {
     target: &'a Target,
@@ -128,20 +131,36 @@ impl<'a> Addressing<'a> {
             return count;
         }
         let reach = transfer.reaches.iter().find(|reach| reach.pointers & bit(pointer) != 0).expect("it is a pointer");
-        if !(reach.lowest..=reach.highest).contains(&(item.offset - self.moved[usize::from(pointer)])) {
+        let displacement = |this: &Self| item.offset - this.moved[usize::from(pointer)];
+        let steps_back = reach.steps == Stepping::Optional && displacement(self) == -transfer.bytes;
+        if !steps_back && !(reach.lowest..=reach.highest).contains(&displacement(self)) {
             self.move_to(pointer, Self::stand(given, at, pointer, reach), flag_used);
         }
-        let offset = item.offset - self.moved[usize::from(pointer)];
-        if reach.steps {
+        let offset = displacement(self);
+        let steps = match reach.steps {
+            Stepping::Optional => steps_back || (offset == 0 && Self::goes_far(given, at, pointer, reach)),
+            steps => steps == Stepping::Always,
+        };
+        if steps {
             self.note(pointer, item.offset + if offset < 0 { 0 } else { transfer.bytes });
         }
-        self.push(Item { offset, ..item }, flag_used)
+        self.push(Item { offset, steps, ..item }, flag_used)
+    }
+
+    /// Whether the pointer never has to come back here, and has to move on anyway.
+    fn goes_far(given: &[Item], at: usize, pointer: Reg, reach: &Reach) -> bool {
+        let here = given[at].offset;
+        let end = given[at..].iter().find(|item| item.writes & bit(pointer) != 0);
+        let advances = end.is_some_and(|item| item.action == Action::Adjust && item.offset > here);
+        let later = || Self::coming(given, at + 1, pointer);
+        later().take(STEPS_AHEAD).all(|offset| offset > here)
+            && (advances || later().any(|offset| offset - here > reach.highest))
     }
 
     /// Where a pointer reaches as many of its next accesses as it can.
     fn stand(given: &[Item], at: usize, pointer: Reg, reach: &Reach) -> i32 {
         let first = given[at].offset;
-        if reach.steps {
+        if reach.steps == Stepping::Always {
             let falls = reach.lowest < 0 && Self::coming(given, at + 1, pointer).next() == Some(first + reach.lowest);
             return if falls { first - reach.lowest } else { first };
         }

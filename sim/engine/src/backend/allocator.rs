@@ -482,8 +482,10 @@ impl<'a> Allocator<'a> {
 
     fn move_pair(&mut self, registers: Mask, locked: Mask) {
         let Some(copy) = self.graph.target.pair_copy else { return };
-        let (both, free) =
-            (registers & self.occupied, self.graph.routine.registers & self.graph.target.general() & !(self.occupied | locked | registers));
+        let (both, free) = (
+            registers & self.occupied,
+            self.graph.routine.registers & self.graph.target.general() & !(self.occupied | locked | registers),
+        );
         let (Some(from), pairs @ 1..) = (members(both & both >> 1 & EVEN).next(), free & free >> 1 & EVEN) else {
             return;
         };

@@ -169,8 +169,11 @@ impl Allocator<'_> {
     /// Whether a load, or what makes the value, can go straight to that register.
     fn is_reached(&self, value: Value, register: Reg) -> bool {
         let target = self.graph.target;
-        let loaded = self.kind(value).moves.map_or(Mask::MAX, |(_, transfer)| target.transfers[usize::from(transfer)].data);
-        let made = self.graph.routine.values[value as usize].made_by.map_or(Mask::MAX, |maker| target.opcode(maker).results[0]);
+        let loaded =
+            self.kind(value).moves.map_or(Mask::MAX, |(_, transfer)| target.transfers[usize::from(transfer)].data);
+        let made = self.graph.routine.values[value as usize]
+            .made_by
+            .map_or(Mask::MAX, |maker| target.opcode(maker).results[0]);
         loaded & made & bit(register) != 0
     }
 
@@ -178,7 +181,8 @@ impl Allocator<'_> {
     fn move_all(&mut self, moves: &[(Value, Reg)]) -> Result<Mask, Stuck> {
         let mut filled = 0;
         for reached in [false, true] {
-            let mut left: Vec<_> = moves.iter().copied().filter(|&(value, to)| self.is_reached(value, to) == reached).collect();
+            let mut left: Vec<_> =
+                moves.iter().copied().filter(|&(value, to)| self.is_reached(value, to) == reached).collect();
             loop {
                 left.retain(|&(value, register)| {
                     let is_there = self.copies[value as usize] & bit(register) != 0;

@@ -151,6 +151,7 @@ impl Walk<'_> {
                 registers,
                 subject: item.subject,
                 offset: item.offset,
+                steps: item.steps,
                 step: item.step,
             }
         });

@@ -128,6 +128,8 @@ pub struct Emitted {
     pub registers: Vec<Reg>,
     pub subject: u32,
     pub offset: i32,
+    /// Whether its access moves the pointer.
+    pub steps: bool,
     /// The step on whose behalf it runs.
     pub step: u32,
 }

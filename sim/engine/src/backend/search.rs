@@ -20,9 +20,10 @@ const STRIDE: usize = 20;
 const TAIL: usize = 24;
 /// A cost counts in these parts of a cycle.
 const CYCLE: i64 = 256;
-/// The most tries that each step is worth in one sweep over the block, and the most sweeps.
-const TRIES_PER_STEP: usize = 40;
-const SWEEPS: usize = 6;
+/// The most tries that each step is worth in one sweep over the block.
+const TRIES_PER_STEP: usize = 20;
+/// A block has had enough once so many steps have been swept in vain.
+const PATIENCE: usize = 150;
 
 /// Marsaglia's xorshift, with a fixed seed.
 struct Random(u64);
@@ -154,12 +155,18 @@ impl<'a, 'b> Search<'a, 'b> {
         if steps == 0 || budget < steps {
             return;
         }
-        let sweeps = budget.div_ceil(steps * TRIES_PER_STEP).min(SWEEPS);
-        let tries = (budget / sweeps / steps).min(TRIES_PER_STEP);
+        let sweeps = budget.div_ceil(steps * TRIES_PER_STEP);
+        let (tries, mut in_vain) = (budget / sweeps / steps, 0);
         for sweep in 0..sweeps {
             let before = (self.allocator.order.clone(), self.allocator.leanings.steps.clone());
+            let cycles = |search: &Self| search.best.as_ref().map(|best| best.cycles);
+            let least = cycles(self);
             if self.sweep(tries, sweep * 7 % STRIDE).is_err() {
                 (self.allocator.order, self.allocator.leanings.steps) = before;
+            }
+            in_vain = if cycles(self) == least { in_vain + steps.max(PATIENCE / 4) } else { 0 };
+            if in_vain >= PATIENCE {
+                break;
             }
         }
     }

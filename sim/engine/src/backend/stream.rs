@@ -19,6 +19,8 @@ pub struct Item {
     pub place: Option<Location>,
     /// Whether what it spills is a pointer.
     pub is_pointer: bool,
+    /// Whether its access moves the pointer.
+    pub steps: bool,
 }
 
 impl Item {
@@ -36,6 +38,7 @@ impl Item {
             offset: 0,
             place: None,
             is_pointer: false,
+            steps: false,
         }
     }
 

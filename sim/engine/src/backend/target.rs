@@ -121,8 +121,16 @@ pub struct Reach {
     /// The displacements that they take.
     pub lowest: i32,
     pub highest: i32,
-    /// Whether an access moves the pointer: past what it took, or back to what it takes.
-    pub steps: bool,
+    pub steps: Stepping,
+}
+
+/// Whether an access moves the pointer: past what it took, or back to what it takes.
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Stepping {
+    Never,
+    Optional,
+    Always,
 }
 
 /// Moves rising registers to or from rising addresses, and leaves the pointer past them.

@@ -44,6 +44,7 @@ class Arm(Assembly):
     frame_reach = 4092
     literal_reach: ClassVar[int | None] = 900
     preamble: ClassVar[Sequence[str]] = (".syntax unified", ".arm")
+    ROTATES_THROUGH: ClassVar[str] = "alu_shift"
     copy = row("mov {r}, {a}", "r = a")
     shifts: ClassVar = {
         "shl": row("lsl {r}, {a}, {b}", "r = a << b", "alu_shift", shifted=("a", "b")),
@@ -76,6 +77,8 @@ class Arm(Assembly):
             yield row("sbc" + text, f"r = a - {operand} - 1 + carry", **more)
             yield from (row(name + text, means.format(operand), **more) for name, means in WITH_FLAG.items())
         yield row("rsbs {r}, {a}, #{k}", "r = k - a; carry = r >= 0", immediates=fits)
+        yield row("lsrs {r}, {a}, #1", "r = a >> 1; carry = a & 1", shifted=("a",))
+        yield row("rrxs {r}, {a}", "r = (carry << W | a) >> 1; carry = a & 1", self.ROTATES_THROUGH, shifted=("a",))
         yield row("cmp {a}, #1", "carry = a >= 1")
 
     def _products(self, mla: str, adds_two_words: bool, shares_registers: bool) -> Iterator[Row]:

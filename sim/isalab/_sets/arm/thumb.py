@@ -18,6 +18,7 @@ def _is_low_mask(value: int) -> bool:
 
 class Thumb2(Arm):
     address_lags = True
+    ROTATES_THROUGH = "alu"
     literal_reach = None
     preamble = (".syntax unified", ".thumb")
     shifts: ClassVar = {name: replace(own, timing=("alu",), shifted=()) for name, own in Arm.shifts.items()}
@@ -129,7 +130,9 @@ class Thumb1(Arm):
         if span < 120:
             return super().branch(relation, holds, operands, label, span)
         around = f"b{CONDITIONS[relation][not holds]} 1f"
-        return "; ".join([*self.compare(operands), around, f"{'b' if span < 1000 else 'bl'} {label}", "1:"])
+        # BL reaches far, but would overwrite a register.
+        far = f"push {{r0, r1}}; ldr r0, ={label} + 1; str r0, [sp, #4]; pop {{r0, pc}}"
+        return "; ".join([*self.compare(operands), around, f"b {label}" if span < 1000 else far, "1:"])
 
     def saved(self, frame: Frame) -> int:
         """A high register is saved by way of a low one."""

@@ -107,18 +107,21 @@ class Avr(Assembly):
     @functools.cache  # noqa: B019
     def memory(self, size: int, in_flash: bool) -> Memory:
         if in_flash:
-            return Memory(1, _ALL, (Reach(1 << _Z, 0, 0, steps=True),), load="load_program", reaches_frame=False)
-        reaches = (Reach(1 << _Y | 1 << _Z, 0, 63), Reach(1 << _X, -1, 0, steps=True))
+            return Memory(1, _ALL, (Reach(1 << _Z, 0, 0, "always"),), load="load_program", reaches_frame=False)
+        reaches = (Reach(1 << _Y | 1 << _Z, 0, 63, "optional"), Reach(1 << _X, -1, 0, "always"))
         return Memory(size, _ALL if size == 1 else self.pointers, reaches, registers=size)
 
     def access(self, memory: Memory, stores: bool, data: int, pointer: int | None, offset: int, frame: Frame) -> str:
         if pointer is None:
             places = ((f"r{data + at}", f"isalab_frame{frame.height}+{offset + at}") for at in range(memory.bytes))
             return "; ".join(f"sts {place}, {own}" if stores else f"lds {own}, {place}" for own, place in places)
-        if memory.load == "load_program":
-            return f"lpm r{data}, Z+"
-        place, name = ("-X" if offset else "X+", "") if pointer == _X else (f"{'YZ'[pointer == _Z]}+{offset}", "d")
-        return f"st{name} {place}, r{data}" if stores else f"ld{name} r{data}, {place}"
+        place = f"{'YZ'[pointer == _Z]}+{offset}"
+        return f"std {place}, r{data}" if stores else f"ldd r{data}, {place}"
+
+    def stepping_access(self, memory: Memory, stores: bool, data: int, pointer: int, back: bool) -> str:
+        name = "XYZ"[(pointer - _X) // 2]
+        place = f"-{name}" if back else f"{name}+"
+        return f"st {place}, r{data}" if stores else f"{'ld' if memory.load == 'load' else 'lpm'} r{data}, {place}"
 
     def compares_with(self, value: int) -> bool:
         return False

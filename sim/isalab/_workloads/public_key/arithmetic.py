@@ -1,8 +1,8 @@
 """A problem in integers, in a field or on a curve, and what its models share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from isalab._base.errors import InputError
 from isalab._maths.fields import Field
@@ -10,6 +10,9 @@ from isalab._workloads.catalogue import Value, Workload
 from isalab._workloads.problem import Abilities, Case, Draw, Plan, Problem
 from isalab._workloads.public_key.field_plan import MONTGOMERY_METHODS, FieldPlan
 from isalab._workloads.public_key.planner import Planner
+
+if TYPE_CHECKING:
+    from isalab._form.functions import Kernel
 
 DIGEST_BITS = {"sha1": 160, "sha224": 224, "sha256": 256, "sha384": 384, "sha512": 512}
 
@@ -44,6 +47,15 @@ class Arithmetic(Problem):
     def gains_candidates(self, abilities: Abilities) -> bool:
         return super().gains_candidates(abilities) or (bool(abilities.radices) and self.kind == "prime")
 
+    def deciding_kernel(self, plan: Plan, names: Collection[str]) -> "Kernel | None":
+        field, used, library = plan.context["f"], plan.used, plan.context["library"]
+        if self.kind == "binary" or (field and field.limb) or "size" not in plan.context:
+            return None
+        if "square" in names:
+            return None if used.get("square", "multiply") == "multiply" else library.square(plan.context["size"])
+        is_separate = "mul" in names and used.get("mul", "cios") not in MONTGOMERY_METHODS
+        return library.product(plan.context["size"]) if is_separate else None
+
     def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
         value, replaced = values[name], " ".join(abilities.replaced)
         # A user's function takes plain numbers, and has to be called.
@@ -51,6 +63,11 @@ class Arithmetic(Problem):
         if name == "radix":
             is_bound = abilities.use == "always" and abilities.radices and not is_plain
             return not is_bound if value == "full" else value in abilities.radices and not is_plain
+        if name == "mul" and self.kind == "binary" and values["word_product"] != "instruction" and value != "comb":
+            # In software a word's product is so slow that only the fewest can win, or those that need no division.
+            field = self._field({**values, "mul": "comb"}, abilities.word)
+            if value != "karatsuba" and (value != "montgomery" or (field and field.sparse)):
+                return False
         if name == "square" and value in ("scanning", "doubling"):
             return ("acc_mac" if value == "scanning" else "mul2add") in abilities.served
         if name == "square" and value == "multiply":

@@ -35,6 +35,7 @@ class Planner:
         self._values, self._abilities, self._field = values, abilities, field
         self._used = {name: values[name] for name in ("style", "unroll", "constant_time")}
         self._window: int | None = None
+        self._size: dict[str, int] = {}
         if field:
             # These decide how elements are held.
             for name in ("mul", *["radix"] * bool(field.limb), *["lazy"] * field.lazy, *["reduction"] * field.may_be_special):
@@ -42,7 +43,7 @@ class Planner:
 
     def plan(self) -> Plan:
         context = {"f": self._field, "library": _Library(self._used, self._abilities, self._field), "exponent_window": self._window}
-        return Plan(self._used, _HELPERS | context)
+        return Plan(self._used, _HELPERS | context | self._size)
 
     def _take(self, name: str) -> Value:
         return self._used.setdefault(name, self._values[name])
@@ -51,10 +52,12 @@ class Planner:
         return -(-bits // self._abilities.word)
 
     def product(self, n: int) -> None:
+        self._size["size"] = n
         if self._take("mul") in _IN_STRIPS:
             self._take("column_width")
 
     def square(self, n: int) -> None:
+        self._size["size"] = n
         if (method := self._take("square")) == "multiply":
             self.product(n)
         elif method in _IN_STRIPS:

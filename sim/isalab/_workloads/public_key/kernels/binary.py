@@ -143,8 +143,10 @@ def _spread(code: Code, half: Number) -> Number:
 @kernel("fields", "fe_square", in_place=True)
 def square(code: Code, r: Array, a: Source, *, bits: int, n: int, method: str, reduction: Kernel) -> None:
     """A square has a zero between each two bits."""
-    c, half, step = code.array(2 * n), code.word // 2, min(8, code.word // 2)
-    table = code.table([polynomials.square(x) for x in range(1 << step)], 2 * step, in_flash=True)
+    c, half, step = code.array(2 * n), code.word // 2, 8
+    squares = [polynomials.square(x) for x in range(1 << step)]
+    entries = squares if code.word > step else [byte for own in squares for byte in own.to_bytes(2, "little")]
+    table = code.table(entries, min(code.word, 2 * step), in_flash=True)
 
     def looked_up(word: Number, lowest: int) -> Number:
         indices = ((at, code.field(word, lowest + at, step)) for at in range(0, half, step))
@@ -153,6 +155,8 @@ def square(code: Code, r: Array, a: Source, *, bits: int, n: int, method: str, r
     def square_word(j: Index, word: Number) -> None:
         if method == "instruction":
             (c + 2 * j)[:2] = code.words(word @ word, 2)
+        elif method == "table" and code.word == step:
+            (c + 2 * j)[:2] = table.row(word, 2).words(2)
         else:
             own = (looked_up(word, at) if method == "table" else _spread(code, code.field(word, at, half)) for at in (0, half))
             (c + 2 * j)[:2] = list(own)

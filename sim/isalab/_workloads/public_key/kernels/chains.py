@@ -44,14 +44,14 @@ def mask(code: Code, bit: Number) -> Number:
 def chunks(code: Code, n: int, size: int, cost: int = 1) -> Iterator[tuple[Index, int]]:
     """The start and the length of each of about equal parts, which have at most `size` words."""
     if n > 0:
-        size = -(-n // -(-n // max(1, min(size, code.setting.unroll))))
+        size = -(-n // -(-n // max(1, min(size, code.unroll))))
         yield from ((at * size, size) for at in code.range(n // size, size * cost))
         yield from [(n - n % size, n % size)] * bool(n % size)
 
 
 def rising(code: Code, n: int, cost: int = 1) -> Iterator[Index]:
     """0 up to n, for a body with a loop of about that many turns."""
-    peeled = min(n, _STRIDE if code.unrolls(_STRIDE * _STRIDE) else 1)
+    peeled = min(n, _STRIDE if code.unrolls(_STRIDE * cost * max(n // 2, 2)) else 1)
     if code.unrolls(cost * n * n // 2):
         yield from range(n)
         return
@@ -61,7 +61,7 @@ def rising(code: Code, n: int, cost: int = 1) -> Iterator[Index]:
 
 def falling(code: Code, n: int, cost: int = 1) -> Iterator[Index]:
     """0 up to n, for a body with a loop of about n less that many turns."""
-    peeled = min(n, _STRIDE if code.unrolls(_STRIDE * _STRIDE) else 1)
+    peeled = min(n, _STRIDE if code.unrolls(_STRIDE * cost * max(n // 2, 2)) else 1)
     if code.unrolls(cost * n * n // 2):
         yield from range(n)
         return
@@ -157,16 +157,10 @@ def subtraction(code: Code, r: Array, a: Source, b: Source, *, n: int) -> Number
 
 def halve(code: Code, r: Array, a: Source, top: Number, n: int) -> None:
     """r = (top, a) / 2, for a top of 0 or 1."""
-    above = code.cell(top)
-    if not code.setting.has_barrel_shifter:
-        for start, size in chunks(code, n, code.registers // 2):
-            words = (a + (n - size - start)).words(size)
-            whole = code.join([*words, code.bounded(above.value, 1)])
-            (r + (n - size - start))[:size], above.value = whole >> 1, words[0] & 1
-        return
-    for j in code.range(n):
-        word = a[n - 1 - j]
-        r[n - 1 - j], above.value = code.field(code.join([word, above.value]), 1, code.bits), word
+    above = code.cell(top, high=1)
+    for start, size in chunks(code, n, n if code.unrolls(n) else code.registers):
+        words = (a + (n - size - start)).words(size)
+        (r + (n - size - start))[:size], above.value = code.join([*words, above.value]) >> 1, words[0] & 1
 
 
 @kernel("integers", "mp_halve{n}")

@@ -68,7 +68,7 @@ class _Comb:
         orders = ("columns", "rows") if code.setting.has_barrel_shifter and code.unrolls(2 * wide) else ("rows",)
         by_columns = code.choose("order", *orders[: 1 + (wide < code.registers)]) == "columns"
         most = max(2, code.registers - 3) if by_columns else n
-        group = max(1, min(most, 2 * code.setting.unroll // (wide + 1), count))
+        group = max(1, min(most, 2 * code.unroll // (wide + 1), count))
         if by_columns and count <= group:
             self.add_by_columns(0, count, bit, shifts, 2 * n)
             return

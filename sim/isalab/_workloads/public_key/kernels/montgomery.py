@@ -141,26 +141,26 @@ def multiply(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Operand,
     chains.take_off(code, r, t, top, m, n, constant_time)
 
 
-@kernel("integers", "mont_reduce")
+@kernel("integers", "mont_reduce", multiplies=True)
 def reduction(code: Code, r: Array, t: Array, m: Source, m0: Number, *, n: int, by: str, width: int | None, constant_time: bool) -> None:
     reduce(code, r, t, m, m0, n, by, width, constant_time)
 
 
-@kernel("integers", "{name}", in_place=True)
+@kernel("integers", "{name}", in_place=True, multiplies=True)
 def integrated(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Number, *, name: str, n: int, method: str, constant_time: bool) -> None:
     multiply(code, r, a, b, m, m0, n, method, constant_time)
 
 
-@kernel("integers", "mont_mul", in_place=True)
+@kernel("integers", "mont_mul", in_place=True, multiplies=True)
 def separated(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Number, *, n: int, product: Kernel, reduction: Kernel) -> None:
     """The whole product, then its reduction."""
-    t, cost = code.array(2 * n), 2 * products.cost(code, n, "")
+    t, cost = code.array(2 * n), 2 * products.cost(n, "")
     code.run(product, t, a, b, cost=cost)
     code.run(reduction, r, t, m, m0, cost=cost)
 
 
-@kernel("integers", "mont_square", in_place=True)
+@kernel("integers", "mont_square", in_place=True, multiplies=True)
 def square(code: Code, r: Array, a: Source, m: Source, m0: Number, *, n: int, square: Kernel, reduction: Kernel) -> None:
-    t, cost = code.array(2 * n), 2 * products.cost(code, n, "")
+    t, cost = code.array(2 * n), 2 * products.cost(n, "")
     code.run(square, t, a, cost=cost)
     code.run(reduction, r, t, m, m0, cost=cost)

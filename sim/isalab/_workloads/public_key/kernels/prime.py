@@ -69,27 +69,27 @@ def halve(code: Code, r: Array, a: Source, *, p: int, n: int) -> None:
     chains.halve(code, r, t, top, n)
 
 
-@kernel("fields", "fe_mul", in_place=True)
+@kernel("fields", "fe_mul", in_place=True, multiplies=True)
 def mul(code: Code, r: Array, a: Source, b: Source, *, n: int, product: Kernel, reduction: Kernel) -> None:
     """Where both are inlined, the product goes into the reduction in registers."""
-    c, cost = code.array(2 * n), products.cost(code, n, str(dict(product.options).get("method")))
+    c, cost = code.array(2 * n), products.cost(n, str(dict(product.options).get("method")))
     code.run(product, c, a, b, cost=cost)
     code.run(reduction, r, c, cost=cost)
 
 
-@kernel("fields", "fe_square", in_place=True)
+@kernel("fields", "fe_square", in_place=True, multiplies=True)
 def square(code: Code, r: Array, a: Source, *, n: int, square: Kernel, reduction: Kernel) -> None:
-    c, cost = code.array(2 * n), products.cost(code, n, str(dict(square.options).get("method"))) * 2 // 3
+    c, cost = code.array(2 * n), products.cost(n, str(dict(square.options).get("method"))) * 2 // 3
     code.run(square, c, a, cost=cost)
     code.run(reduction, r, c, cost=cost)
 
 
-@kernel("fields", "fe_square", in_place=True)
+@kernel("fields", "fe_square", in_place=True, multiplies=True)
 def square_by_product(code: Code, r: Array, a: Source, *, mul: Kernel) -> None:
     code.call(mul, r, a, a)
 
 
-@kernel("fields", "fe_mul", in_place=True)
+@kernel("fields", "fe_mul", in_place=True, multiplies=True)
 def integrated(code: Code, r: Array, a: Source, b: Source, *, p: int, n: int, method: str, constant_time: bool) -> None:
     montgomery.multiply(code, r, a, b, modulus(code, p, n), -pow(p, -1, code.mask + 1) & code.mask, n, method, constant_time)
 

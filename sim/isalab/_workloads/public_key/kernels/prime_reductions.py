@@ -126,10 +126,10 @@ def _sparsely(code: Code, t: Array, c: Array, p: int, n: int) -> Number:
     return code.bounded(_add_words(code, t, n, lambda at, count: addend(n + at, count), rest), 1)
 
 
-@kernel("fields", "fe_reduce")
+@kernel("fields", "fe_reduce", multiplies=True)
 def by_montgomery(code: Code, r: Array, c: Array, *, p: int, n: int, by: str, width: int | None, constant_time: bool) -> None:
     m = modulus(code, p, n)
-    if reductions.is_montgomery_friendly(p, code.bits) and code.unrolls(4 * n):
+    if reductions.is_montgomery_friendly(p, code.bits) and code.unrolls(2 * n):
         t = code.array(n)
         chains.take_off(code, r, t, _sparsely(code, t, c, p, n), m, n, constant_time)
     else:

@@ -99,13 +99,12 @@ def part_method(code: Code, n: int, plain: str, factors: int = 1) -> str:
     return code.choose("method", *methods) if code.unrolls(2) or len(methods) == 1 else methods[0]
 
 
-def cost(code: Code, n: int, method: str) -> int:
-    """In word operations. A product by halves counts as several."""
-    products = int(1.8 * n**1.585) if method in ("karatsuba", "part") and n > 4 else n * n
-    return products * (1 if code.setting.cycles("mul") or code.limb else 4)
+def cost(n: int, method: str) -> int:
+    """In products of words."""
+    return int(1.8 * n**1.585) if method in ("karatsuba", "part") and n > 4 else n * n
 
 
-@kernel("integers", "mp_mul{n}")
+@kernel("integers", "mp_mul{n}", multiplies=True)
 def product(code: Code, r: Array, a: Source, b: Source, *, n: int, method: str, width: int | None = None) -> None:
     method = part_method(code, n, "caching") if method == "part" else method
     if method == "block" or n == 1:
@@ -123,7 +122,7 @@ def product(code: Code, r: Array, a: Source, b: Source, *, n: int, method: str, 
 def _parts(code: Code, whole: int) -> Callable[[Array, Source, Source, int, Operand], bool]:
     def multiply(r: Array, a: Source, b: Source, n: int, addend: Operand) -> bool:
         part = product(n=n, method="part", limb=code.limb)
-        is_inlined = code.unrolls(cost(code, whole, "karatsuba")) and not code.setting.replacement(part)
+        is_inlined = code.unrolls(cost(whole, "karatsuba")) and not code.setting.replacement(part)
         if is_inlined and not isinstance(addend, int) and code.setting.choices(part).taken("method") == "block":
             r[: 2 * n] = addend + a[:n] * b[:n]
             return True

@@ -108,7 +108,12 @@ def _doubling(code: Code, r: Array, a: Source, n: int) -> None:
         r[i + n], pending.value = code.carry(pending.value + carry.value)
 
 
-@kernel("integers", "mp_square{n}")
+def _leaves_flag_alone(code: Code, n: int) -> bool:
+    """Whether a chain of carries can run on while the columns are summed."""
+    return code.unrolls(n * n // 2) and bool(code.setting.cycles("muladd2"))
+
+
+@kernel("integers", "mp_square{n}", multiplies=True)
 def square(code: Code, r: Array, a: Source, *, n: int, method: str, width: int | None = None) -> None:
     if method == "part":
         method = products.part_method(code, n, "scanning" if code.setting.cycles("acc_mac") else "caching", 2)
@@ -117,14 +122,14 @@ def square(code: Code, r: Array, a: Source, *, n: int, method: str, width: int |
     elif method == "karatsuba":
 
         def part(r: Array, a: Source, size: int) -> None:
-            code.run(square(n=size, method="part", limb=code.limb), r, a, cost=products.cost(code, n, method) * 2 // 3)
+            code.run(square(n=size, method="part", limb=code.limb), r, a, cost=products.cost(n, method) * 2 // 3)
 
         karatsuba.square(code, r, a, n, part)
     elif method == "doubling":
         _doubling(code, r, a, n)
     elif method == "scanning":
         _by_columns(code, r, a, n, whole=True)
-    elif method == "columns" and code.unrolls(n * n // 2) and code.choose("finish", "at once", "after") == "at once":
+    elif method == "columns" and _leaves_flag_alone(code, n) and code.choose("finish", "at once", "after") == "at once":
         _by_columns(code, r, a, n, _Finish(code, r, a))
     else:
         if method in ("hybrid", "caching"):

@@ -28,6 +28,8 @@ INTEGERS = Ring(operator.add, operator.mul, has_carries=True)
 
 def by_rows(code: Code) -> bool:
     """Rows need fewer additions, but cannot use an accumulator, and suffer where a product overwrites the flag."""
+    if not code.setting.has_barrel_shifter and not code.setting.cycles("muladd"):
+        return False
     prefers_columns = code.setting.cycles("acc_mac") or not code.setting.has_barrel_shifter or code.limb
     return code.choose("by", *("rows", "columns")[:: -1 if prefers_columns else 1]) == "rows"
 
@@ -35,7 +37,7 @@ def by_rows(code: Code) -> bool:
 def width(code: Code, n: int, given: int | None) -> int:
     """By default, the fewest strips that the registers allow, about equally wide."""
     most = max(2, (code.registers - 2) // 2)
-    widths = (most, most + 1, most - 1) if most < 6 else (most,)
+    widths = (most, most + 1) if most < 6 else (most,)
     return min(n, given) if given else code.choose("width", *(-(-n // -(-n // each)) for each in widths))
 
 
@@ -72,6 +74,6 @@ def product(code: Code, r: Array, a: Source, b: Source, n: int, given: int | Non
     rows, d = ring.has_carries and by_rows(code), width(code, n, given)
     first = (n - 1) % d + 1
     r[n : n + first] = sweep(code, r, b.words(first), a, n, False, rows, ring=ring)
-    for strip in code.range(n // d - (first == d), n * d * (1 + (n * n > code.setting.unroll))):
+    for strip in code.range(n // d - (first == d), n * d * (1 + (n * n > code.unroll))):
         t = r + first + strip * d
         t[n : n + d] = sweep(code, t, (b + first + strip * d).words(d), a, n, True, rows, ring=ring)
