@@ -35,8 +35,9 @@ def core(name="xscale", settings=()):
     return _read_core(name).overridden(parsed) if parsed else _read_core(name)
 
 
-def build(target, ext=(), on="xscale"):
-    return prepare(str(target), parse_target(str(target)), core(on), read_all(map(str, ext)), Options())
+def build(target, ext=(), on="xscale", use=None):
+    chosen = core(on, {"toolchain.use": use} if use else {})
+    return prepare(str(target), parse_target(str(target)), chosen, read_all(map(str, ext)), Options())
 
 
 def compiled(text, suffix=".c", ext=(), on="xscale"):
@@ -66,6 +67,7 @@ def pinned(name, kind, **parameters):
     """A target with every algorithm pinned, which spares the trial."""
     usual = dict(pair.split("=") for pair in QUICK[kind].split(",")) | {"style": "assembly"}
     usual |= {"column_width": 2} | ({"reduction": "shifts"} if kind == "binary" else {})
+    usual |= {"inversion": "fermat"} if name == "x25519" else {}
     chosen = {key: value for key, value in usual.items() if key in entries()[name].parameters} | parameters
     return f"{name}:" + ",".join(f"{key}={spelt(value)}" for key, value in chosen.items() if value is not None)
 

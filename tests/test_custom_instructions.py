@@ -174,9 +174,8 @@ def test_a_built_program_is_refused_under_other_definitions(cli, tmp_path):
 @pytest.mark.parametrize("order", [("poly_mul", "mulgf2"), ("mulgf2", "poly_mul")])
 def test_of_two_bindings_the_later_wins_and_the_run_says_so(order, cli):
     loser, winner = order
-    outcome = cli(
-        "run", pinned("field-mul", "binary", mul="schoolbook", comb_window=None), "--ext", loser, "--ext", winner
-    )
+    target = pinned("field-mul", "binary", mul="schoolbook", comb_window=None)
+    outcome = cli("run", target, "--ext", loser, "--ext", winner, "--set", "toolchain.use=explicit")
     assert re.search(rf"{winner} +executed 36 times; serves gf2_mul", outcome.out)
     assert f"gf2_mul is served by {winner}, which is enabled after {loser}" in outcome.err
     assert f"{loser} is enabled but was never executed" in outcome.err
@@ -187,7 +186,10 @@ BINDING = '[timing]\nunit = "mul"\n[kernels]\nmul = "{}"'
 
 def test_a_binding_of_several_statements_reaches_the_workloads(tmp_path):
     path = definition(tmp_path, "mulhi", "r = a * b >> W", tables=BINDING.format("ext_mulhi(&hi, a, b); lo = a * b;"))
-    assert call(build(pinned("int-mul", "integer", bits=256), [path])).measurement.custom_instructions == {"mulhi": 64}
+    for use, style in (("explicit", "kernel"), ("always", "assembly")):
+        program = build(pinned("int-mul", "integer", bits=256), [path], use=use)
+        assert (call(program).measurement.custom_instructions, program.variant["style"]) == ({"mulhi": 64}, style)
+        assert any("style=kernel is built" in warning for warning in program.warnings) == (style == "kernel")
 
 
 def test_a_wrong_binding_gives_a_counterexample_and_no_cycle_count(cli, tmp_path):

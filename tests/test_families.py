@@ -19,6 +19,7 @@ from isalab._workloads.families import FAMILIES
 from isalab._workloads.family import Family
 from isalab._workloads.instance import Instance
 from isalab._workloads.problem import Case, Plan, Problem
+from isalab._workloads.public_key.library import Library
 from support import core
 
 FILES = {
@@ -104,11 +105,14 @@ class Watched(collections.UserDict):
         self.read.add(name)
         return super().__getitem__(name)
 
+    def get(self, name, default=None):
+        self.read.add(name)
+        return super().get(name, default)
+
 
 @pytest.mark.parametrize("name", entries())
-def test_a_plan_has_just_the_algorithms_that_its_program_is_made_of(monkeypatch, name):
+def test_a_plan_has_just_the_algorithms_that_its_program_is_made_of(name):
     """One that it lacks stops the template. One too many would be named in results that it had no part in."""
-    monkeypatch.setattr(generator, "_unrolled", lambda text, *_: text)
     entry, chance, rendered = entries()[name], random.Random(name), 0
     while rendered < 8:
         on = core(chance.choice(["xscale", "cortex-m4", "atmega2560"]))
@@ -118,14 +122,16 @@ def test_a_plan_has_just_the_algorithms_that_its_program_is_made_of(monkeypatch,
             workload = workload.pinning(key, chance.choice(["B-163", "K-283", "P-192", "P-256"]))
         instance = Instance.of(workload, on.architecture)
         algorithms = [key for key in entry.parameters if entry.parameter(key).variant]
-        choices = {key: found for key in algorithms if (found := instance.candidates(key))}
+        choices = {key: found for key in algorithms if (found := instance.candidates(key)) and key != "radix"}
         plan = programs.plan(instance, machine, instance.values() | {k: chance.choice(v) for k, v in choices.items()})
         watched = Watched(plan.used)
+        library = Library(watched, programs.abilities(instance, machine), plan.context["f"])
         try:
-            generator.Generator(machine, instance.word, Plan(watched, plan.context)).use(entry.template)
+            generator.Generator(machine, instance.word, Plan(watched, {**plan.context, "library": library})).use(entry.template)
         except UnsuitableError:
             continue
         rendered += 1
         # The plan itself turns these into what templates see.
-        worked_in = {"mul"} | ({"exponentiation", "window"} if plan.context["exponent_window"] else set())
+        worked_in = {"mul", "lazy", "style", "unroll", *["reduction"] * (instance.problem.kind == "prime")}
+        worked_in |= ({"exponentiation", "window"} if plan.context["exponent_window"] else set())
         assert {*algorithms} & plan.used.keys() <= watched.read | worked_in

@@ -10,8 +10,8 @@ from support import ROOT
 
 PACKAGE = ROOT / "sim" / "isalab"
 LAYERS = [
-    *("_engine", "_boundary", "_base", "_maths", "_sets", "_ext", "_cores", "_workloads", "_codegen", "_build"),
-    *("_run", "_explain", "_peers", "_study", "_report", "_papers", "_cli", "_api"),
+    *("_engine", "_boundary", "_base", "_maths", "_form", "_sets", "_ext", "_cores", "_workloads", "_compiler"),
+    *("_build", "_run", "_explain", "_peers", "_study", "_report", "_papers", "_cli", "_api"),
 ]
 NAMES = {
     "arm": r"\barm(v\d|\b|[_A-Z])|thumb|cortex|umaal",
@@ -37,10 +37,9 @@ def test_each_package_imports_only_from_those_before_it():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_instruction_set_is_named_in_at_most_three_files_outside_its_folders(name):
-    """`_codegen` has a selector for each, and is not counted."""
     sources = (path for folder in ("sim/engine/src", "sim/isalab", "workloads") for path in (ROOT / folder).rglob("*"))
     sources = [path for path in sources if path.is_file() and path.suffix not in (".pyc", ".so")]
-    outside = [path for path in sources if not {name, "_codegen", "_data"} & {*path.relative_to(ROOT).parts}]
+    outside = [path for path in sources if not {name, "_data"} & {*path.relative_to(ROOT).parts}]
     naming = [str(path.relative_to(ROOT)) for path in outside if re.search(NAMES[name], path.read_text(), re.I)]
     assert "sim/engine/src/sets/mod.rs" in naming
     assert len(naming) <= 3, naming

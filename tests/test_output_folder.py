@@ -133,6 +133,6 @@ def test_a_redraw_of_other_results_says_that_the_table_beside_it_is_not_its_own(
 def test_build_keeps_a_generated_file_that_was_edited(cli, tmp_path):
     for bits in (64, 96):
         assert "warning" not in cli("build", f"int-add:bits={bits}", "--out", "out").err
-    (tmp_path / "out" / "add.c").write_text("mine")
-    assert "kept as add.kept-1.c" in cli("build", "int-add:bits=64", "--out", "out").err
-    assert (tmp_path / "out" / "add.kept-1.c").read_text() == "mine"
+    (tmp_path / "out" / "kernels.S").write_text("mine")
+    assert "kept as kernels.kept-1.S" in cli("build", "int-add:bits=64", "--out", "out").err
+    assert (tmp_path / "out" / "kernels.kept-1.S").read_text() == "mine"

@@ -62,7 +62,7 @@ def check(name, kind, ext=(), on="xscale", **chosen):
     subject = {"bits": BITS} if kind == "integer" else {} if "field" in chosen else {"curve": CURVES[kind]}
     if chosen.get("mul", "comb") != "comb" and kind == "binary":
         chosen = {"comb_window": None, "word_product": "instruction" if ext else "table", **chosen}
-    program = build(pinned(name, kind, **subject | chosen), ext, on)
+    program = build(pinned(name, kind, **subject | chosen), ext, on, use="always")
     for key, value in chosen.items():
         assert program.variant.get(key, value) == value or value in (None, "auto")
     results = [call(program, on, **inputs) for inputs in [{}, *edge_inputs(name, program)]]

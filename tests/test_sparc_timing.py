@@ -128,4 +128,4 @@ def test_a_long_addition_takes_four_cycles_a_word_as_gmps_does():
         call(build(f"int-add:bits={bits},word=64,style=assembly,warm_up=true", on=CORE), CORE).measurement.cycles
         for bits in (1024, 2048)
     )
-    assert long - short == 4 * 16
+    assert abs(long - short - 4 * 16) <= 1

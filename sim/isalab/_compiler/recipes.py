@@ -46,6 +46,7 @@ _SPECIAL_CASES: dict[str, tuple[str, Feed]] = {
     "add": ("add2", (0, 1, ~0)),
     "add_carry": ("add2", (0, 1, 2)),
     "add_carry_low": ("add_carry", (0, 1, 2)),
+    "copy_bit": ("absorb", (~0, 0)),
     "mul": ("muladd", (0, 1, ~0)),
     "muladd": ("muladd2", (0, 1, 2, ~0)),
     "mul2add": ("mul2add2", (0, 1, 2, ~0)),
@@ -156,9 +157,11 @@ def stateless(name: str, available: Sequence[Pattern], word: int, limb: int = 0)
         for match in found[0]
         if all((match.pattern, match.feed) in other for other in others)
     ]
-    if len(found) == 2 and not any(recipes):
-        alone = [[_recipe(match.pattern, [match], wanted, feed, at) for match in own] for at, own in enumerate(found)]
-        recipes = [first.then(second) for first, second in itertools.product(*alone) if first and second]
+    if len(found) == 2:
+        whole = {recipe.steps[0].pattern for recipe in recipes if recipe}
+        alone = [[_recipe(m.pattern, [m], wanted, feed, at) for m in own if m.pattern not in whole] for at, own in enumerate(found)]
+        pairs = (first.then(second) for first, second in itertools.product(*alone) if first and second)
+        recipes += [pair for pair in pairs if pair.customs or not whole]
     return [recipe for recipe in recipes if recipe]
 
 

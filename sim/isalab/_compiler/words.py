@@ -251,13 +251,13 @@ class Words:
         return flag
 
     def conversion(self, name: str, takes: tuple[bool, bool], gives_flag: bool, inverted: bool = False) -> Recipe | None:
-        """One of the core's own instructions. `takes`: whether from the flag, and whether that holds the opposite."""
-        key, memo = (name, takes, gives_flag, inverted), self.repertoire.memo
+        """One instruction. `takes`: whether from the flag, and whether that holds the opposite."""
+        key, memo = (name, takes, gives_flag, inverted, self.barred), self.repertoire.memo
         if key not in memo:
             costs = []
             probe = Word("result", 1, self.part, kind="flag" if takes[0] else "word", inverted=takes[1])
             for recipe in self.repertoire.recipes(name):
-                if recipe.customs or len(recipe.steps) != 1:
+                if recipe.customs & self.barred or len(recipe.steps) != 1 or recipe.steps[0].pattern.row.state:
                     continue
                 (pattern, sources), (output, *_) = recipe.steps[0], recipe.outputs
                 read = [(own == pattern.row.flag, s.inverted) for own, s in zip(pattern.row.inputs, sources, strict=True) if s.at >= 0]

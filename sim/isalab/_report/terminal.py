@@ -29,7 +29,7 @@ def run_report(result: Result) -> str:
     if program.chosen_by_trial:
         facts.append(("chosen by trial", ", ".join(program.chosen_by_trial)))
     for name, count in measured.custom_instructions.items():
-        served = [operation for operation, server in program.kernels.items() if server == name]
+        served = [operation for operation, server in program.kernels.items() if server == name and count]
         facts.append((name, f"executed {count:,} times" + (f"; serves {', '.join(served)}" if served else "")))
         places: dict[str, list[str]] = {}
         for match in (match for match in program.matched if match["instruction"] == name):

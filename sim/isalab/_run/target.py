@@ -150,10 +150,10 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     from isalab._workloads.instance import Instance
 
     machine = Machine(core, extensions)
-    kernels, warnings = machine.services.servers, [*machine.services.notes, *compiler(core.architecture).warnings]
+    kernels, warnings = machine.services.servers, list(compiler(core.architecture).warnings)
     if isinstance(target, Project):
         elf, said = programs.project(target, machine)
-        warnings += [said] * bool(said)
+        warnings += [*machine.services.notes, *[said] * bool(said)]
         return Program(
             Executable(label, elf, extensions),
             variant=target.values,
@@ -167,6 +167,9 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
         warnings += filter(None, [programs.own_kernels(instance, machine)[1]])
     except UnsuitableError as reason:
         raise type(reason)(f"{label}: {reason}") from None
+    warnings += machine.services.notes if machine.use == "explicit" or values["style"] != "assembly" else []
+    if target.pinned.get("style", values["style"]) != values["style"]:
+        warnings.append(f"style={values['style']} is built, since assembly cannot use a binding that is not just calls")
     algorithms = [name for name in target.entry.parameters if target.entry.parameter(name).variant]
     variant = {name: used[name] for name in algorithms if name in used}
     variant |= {"word": instance.word} if "word" in tried else {}

@@ -99,6 +99,8 @@ class _Trial:
         if name != "style":
             return probe.problem.is_promising(values, name, self.abilities)
         needs_c = any(map(probe.problem.concerns, self.abilities.opaque))
+        if probe.style_flaw(values[name]):
+            return False
         if values[name] == "assembly":
             return not needs_c or self.abilities.use == "where-faster"
         return needs_c or bool(probe.style_flaw("assembly"))
@@ -149,9 +151,10 @@ class _Trial:
 
     def stages(self, start: dict[str, Value]) -> Choice:
         instance, tried, stages = self.instance, set(), self.instance.workload.entry.trial
-        if instance.is_open("style"):
-            styles = ({**start, "style": style} for style in instance.candidates("style") if not instance.style_flaw(style))
-            start = next((own for own in styles if self._is_promising(instance, own, "style")), start)
+        if instance.is_open("style") or (start["style"], self.abilities.use) == ("assembly", "explicit"):
+            styles = ({**start, "style": style} for style in instance.candidates("style"))
+            is_refused = not instance.is_open("style") and instance.style_flaw("assembly")
+            start = next((own for own in styles if not is_refused and self._is_promising(instance, own, "style")), start)
         entrants = [(0.0, start)]
         for at, stage in enumerate(stages):
             names = [name for name in stage.tries if instance.is_open(name) and instance.candidates(name)]
@@ -209,6 +212,7 @@ def choose(instance: Instance, machine: Machine, core: Core, options: Options) -
         return choice._replace(tried=choice.tried | {"word"}) if rivals[1:] else choice
     try:
         without = _fastest(plain, machine, core, options)
+        programs.workload(without.instance, machine, without.values, in_haste=True)
     except UnsuitableError:
         return _fastest([instance], machine, core, options)
     tried = {"word"} if plain[1:] else set()

@@ -23,7 +23,7 @@ from isalab._run.target import Target, parameter_files, parse_target
 from isalab._study import views
 from isalab._study.choices import Choice, matching, spelt_as_in, told_apart
 from isalab._study.results import BACKEND, NO_EXTENSION, SEED, WORKLOAD, Keys, Selection, figure_names, step_of
-from isalab._workloads.catalogue import INPUT, Workload, spelt
+from isalab._workloads.catalogue import INPUT, KERNEL, Workload, spelt
 
 MAX_POINTS = 1_000_000
 MAX_VALUES = 10_000
@@ -41,6 +41,7 @@ class _File(Schema):
     baseline: dict[str, Any] | None = None
     exclude: Annotated[list[dict[str, Any]], ONE_OR_MORE] = Field(default=[])
     seeds: Any = None
+    retune: bool = False
     regions: Names = Field(default=[])
     labels: dict[str, Any] = Field(default={})
     tables: Annotated[list[views.TableEntry], ONE_OR_MORE] | None = None
@@ -94,7 +95,7 @@ class Study:
         self.name, self.folder = self._document.path.stem, self._document.path.parent
         self.content = self._document.data
         file = _File.of(self._document)
-        self.summary = file.summary
+        self.summary, self.retunes = file.summary, file.retune
         axes = self._document.flat(file.axes, "axes")
         seeds = None if file.seeds is None else self._seeds(file.seeds)
         self._check_span(len(file.workloads) * len(seeds or [None]), axes)
@@ -314,6 +315,7 @@ class Study:
             if isinstance(target, Path):
                 continue
             given = {*target.pinned, *(INPUT + name for name in getattr(target, "inputs", ()))}
+            given |= {KERNEL + name for name in getattr(target, "kernels", ())}
             for key in self.keys:
                 name = target.own_name(key.removeprefix(WORKLOAD)) if is_parameter(key) else None
                 if name in given:

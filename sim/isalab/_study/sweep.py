@@ -51,9 +51,11 @@ def _identity(point: Point, counts: Callable[[str], bool]) -> Hashable:
     return tuple((key, choice.identity) for key, choice in point.choices.items() if counts(key))
 
 
-def _software(point: Point, seed: bool = True) -> Hashable:
+def _software(point: Point, retunes: bool, seed: bool = True) -> Hashable:
     def decides(key: str) -> bool:
-        return key in ("core", "ext") or key.startswith(TOOLCHAIN) or (is_parameter(key) and (seed or key != SEED))
+        if is_parameter(key):
+            return seed or key != SEED
+        return retunes or key in ("core", "ext") or key.startswith(TOOLCHAIN)
 
     return point.workload, point.backend, _identity(point, decides)
 
@@ -78,6 +80,10 @@ class Sweep:
         """Each has no row, and is there for the answers of these points."""
         self._unbuilt = deque(self._look_up(self._groups(self.points + self._add_controls())))
 
+    def _retunes(self, point: Point) -> bool:
+        """Only a workload's code depends on the hardware."""
+        return self.study.retunes and isinstance(self.study.targets[point.workload], Workload)
+
     def recipe(self, point: Point) -> Recipe:
         target = self.study.targets[point.workload]
         for key in filter(is_parameter, point.choices):
@@ -87,7 +93,8 @@ class Sweep:
             elif key != SEED:
                 raise UnsuitableError(f"{point.workload} has no parameter '{name}'")
         core, definitions = point.choices["core"].value, point.choices["ext"].value
-        core = core.for_building({**self.study.settings, **point.settings})
+        settings = {**self.study.settings, **point.settings}
+        core = core.overridden(settings) if self._retunes(point) else core.for_building(settings)
         core = peer.unswept(core) if (peer := backends.named(point.backend)) else core
         paths = parameter_files(target)
         self.curves |= {path: read_bytes(path, MAX_FILE_BYTES) for path in paths.values() if path not in self.curves}
@@ -109,12 +116,14 @@ class Sweep:
         members: dict[Hashable, list[Point]] = {}
         for point in wanted:
             takes_seed = isinstance(self.study.targets[point.workload], Workload)
-            members.setdefault(_software(point, takes_seed), []).append(point)
+            members.setdefault(_software(point, self._retunes(point), takes_seed), []).append(point)
         groups = []
         for points in members.values():
             try:
                 groups.append(_Group(self.recipe(points[0]), points))
-                self._extensions_of(points[0])
+                extensions = self._extensions_of(points[0])
+                if self._retunes(points[0]) and isinstance(timing := self._timing(points[0], extensions), Failure):
+                    self.outcomes |= dict.fromkeys(points, timing)
             except IsalabError as error:
                 self.outcomes |= dict.fromkeys(points, Failure.of(error))
         return [group for group in groups if group.points[0] not in self.outcomes]
@@ -186,8 +195,8 @@ class Sweep:
                 self._missing(group, built.description, built.extensions)
             for point in (point for point in group.points if point not in self.outcomes):
                 if not isinstance(timing := self._timing(point, self._extensions_of(point)), Failure):
-                    builds.add(_software(point, seed=False))
-                    simulations.add((_software(group.points[0]), timing))
+                    builds.add(_software(point, self._retunes(point), seed=False))
+                    simulations.add((_software(group.points[0], self._retunes(point)), timing))
         return Forecast(len(self.points), len(builds), len(simulations), self.stored)
 
     def run(self, workers: Threads, progress: Callable[[int, int], None]) -> None:

@@ -25,7 +25,7 @@ from isalab._ext.encoding import Extensions
 from isalab._peers import backends
 from isalab._run.simulate import Executable, Options
 from isalab._run.target import ABORTED, Program, Result, Target, prepare
-from isalab._workloads.catalogue import Value, Workload
+from isalab._workloads.catalogue import KERNEL, Value, Workload
 from isalab._workloads.instance import Instance
 from isalab._workloads.problem import shown
 from isalab._workloads.project import Project
@@ -102,17 +102,17 @@ class Recipe:
     label: str
     target: Target
     core: Core
-    """The unswept one."""
+    """The unswept one, unless the study retunes."""
     definitions: Sequence[Definition]
     method: Method
     files: Mapping[str, bytes]
-    """What its curve files hold."""
+    """What the files that its parameters name hold."""
     backend: str = backends.NATIVE
 
     @property
     def is_local(self) -> bool:
         """A user's program is read or compiled where the sweep started, since its headers are only there."""
-        return not isinstance(self.target, Workload)
+        return not isinstance(self.target, Workload) or bool(self.target.kernels)
 
     @property
     def by_peer(self) -> bool:
@@ -122,7 +122,7 @@ class Recipe:
     @cached_property
     def key(self) -> str | None:
         """None if only building can tell what the program is."""
-        if not isinstance(self.target, Workload):
+        if not isinstance(self.target, Workload) or self.is_local:
             return None
         workload = (
             self.label,
@@ -147,7 +147,7 @@ class Recipe:
             yield self.target
             return
         with tempfile.TemporaryDirectory(prefix="isalab-") as folder:
-            paths = {name: Path(folder, f"{name}.toml") for name in self.files}
+            paths = {name: Path(folder, f"{name}.toml") for name in self.files if not name.startswith(KERNEL)}
             for name, path in paths.items():
                 path.write_bytes(self.files[name])
             yield replace(self.target, pinned={**self.target.pinned, **{n: str(path) for n, path in paths.items()}})
