@@ -173,7 +173,7 @@ class Compiler:
                     fitted.update(tuned.fitted)
                     for name, options in tuned.choices.offered.items():
                         offered.setdefault(name, options)
-                    has_choice = any(len(options) > 1 for options in offered.values()) or bool(tuned.selection.customs())
+                    has_choice = made or tuned.selection.customs() or any(own[1:] for own in offered.values())
                     tried[key] = self._whole_cycles(self._first_allocation(tuned)) if has_choice and not self.in_c else 0, tuned
                 except UnfitError as reason:
                     tried[key] = float("inf"), None

@@ -153,10 +153,10 @@ class Cover:
                 form, matches = cast(tuple[Form, list[Match]], memo[key])
                 yield from ((match, form, leaves) for match in matches)
 
-    def _own_cost(self, match: Match, leaves: Sequence[Word]) -> float | None:
+    def _own_cost(self, match: Match, cone: _Cone, leaves: Sequence[Word]) -> float | None:
         row = match.pattern.row
         cost = self.repertoire.cycles(row) + 0.01 * (len(row.outputs) - 1)
-        if match.pattern.custom and self.repertoire.use == "always" and _is_natural(match):
+        if match.pattern.custom and self.repertoire.use == "always" and _is_natural(match, cone):
             cost *= PREFERRED
         for name, source in zip(row.inputs, match.feed, strict=True):
             known = ~source if source < 0 else leaves[source].known
@@ -183,10 +183,10 @@ class Cover:
         options, barred = [], self.words.barred
         for cone in self._cones[word]:
             for match, form, leaves in self._found(cone):
-                if (cost := self._own_cost(match, leaves)) is None:
+                if (cost := self._own_cost(match, cone, leaves)) is None:
                     continue
                 claim = (match, form, tuple(range(len(leaves))), 0)
-                if match.pattern.custom and _is_natural(match) and patterns.proves(*claim):
+                if match.pattern.custom and _is_natural(match, cone) and patterns.proves(*claim):
                     self.words.fitted.add(match.pattern.custom)
                 if match.pattern.custom not in barred:
                     options.append((cost + self._below(leaves, cone) - 1e-3 * len(cone.inner), claim, leaves))
@@ -201,7 +201,7 @@ class Cover:
         for word in plain:
             for cone in self._cones[word]:
                 for match, form, leaves in self._found(cone):
-                    if match.pattern.custom and len(match.pattern.row.outputs) > 1 and (cost := self._own_cost(match, leaves)):
+                    if match.pattern.custom and len(match.pattern.row.outputs) > 1 and (cost := self._own_cost(match, cone, leaves)):
                         key = (match.pattern, *(source if source < 0 else leaves[source] for source in match.feed))
                         if patterns.proves(match, form, tuple(range(len(leaves))), 0):
                             groups.setdefault(key, {})[match.output] = word, cone, _Choice(cost, match, leaves)
@@ -232,11 +232,12 @@ def _is_plain(match: Match, leaves: int) -> bool:
     return max(match.feed, default=0) < leaves and match.pattern.row.outputs[match.output] != match.pattern.row.flag
 
 
-def _is_natural(match: Match) -> bool:
-    """Whether it uses the instruction for all that it does."""
+def _is_natural(match: Match, cone: _Cone) -> bool:
+    """Whether it uses the instruction for all that it does, or for one of its results that takes several operations."""
     row = match.pattern.row
     sources = [source for name, source in zip(row.inputs, match.feed, strict=True) if name not in row.immediates]
-    return len(row.outputs) == 1 and min(sources, default=0) >= 0 and len(set(sources)) == len(sources)
+    is_whole = len(row.outputs) == 1 or len(cone.inner) > 2
+    return is_whole and min(sources, default=0) >= 0 and len(set(sources)) == len(sources)
 
 
 def takes_funnels(words: Words) -> bool:

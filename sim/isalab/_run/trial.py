@@ -60,6 +60,8 @@ class _Trial:
         self.abilities = programs.abilities(instance, machine)
         limit = max(options.max_instructions, min(_SLOWER * options.max_instructions, DEFAULT_MAX_INSTRUCTIONS))
         self.options = Options(max_instructions=limit, stop=options.stop)
+        self.fitted = set[str]()
+        """The custom instructions that fitted a candidate."""
         self.core_key = cache.digest(resolve.for_engine(core, self.machine.extensions))
 
     def _measure(
@@ -72,22 +74,24 @@ class _Trial:
             lost = _START_UP + 2 * rival.cycles * self.core.get("pipeline.commit_width", self.core["pipeline.width"])
             options = replace(options, max_instructions=min(lost, options.max_instructions))
 
-        def make() -> int | None:
-            elf = programs.workload(probe, self.machine, values, in_haste)[0]
+        def make() -> tuple[int | None, list[str]]:
+            elf, matches = programs.workload(probe, self.machine, values, in_haste)
             executable = Executable(f"{probe.workload.entry.name}, in the trial", elf, self.machine.extensions)
             try:
-                return verified.run(executable, probe, values, [self.core], options)[0][0].cycles
+                return verified.run(executable, probe, values, [self.core], options)[0][0].cycles, matches.fitted
             except LimitReachedError:
                 if options.max_instructions == self.options.max_instructions:
                     raise
-                return None
+                return None, matches.fitted
 
         # The others decide the program, and are in its key by what they mean.
         given = ((probe.workload.entry.parameter(name), value) for name, value in probe.workload.pinned.items())
         inputs = sorted((own.name, value) for own, value in given if not own.variant and not own.forms)
         limit = options.max_instructions < self.options.max_instructions and options.max_instructions
         key = (programs.key(probe, self.machine, values, in_haste), self.core_key, inputs, limit)
-        return _Entry(dict(values), used, honoured, cache.cached_data("trials", key, make))
+        cycles, fitted = cache.cached_data("trials", key, make)
+        self.fitted.update(fitted)
+        return _Entry(dict(values), used, honoured, cycles)
 
     def _candidates(self, probe: Instance, values: Mapping[str, Value], names: list[str]) -> Iterator[dict[str, Value]]:
         for combination in itertools.product(*map(probe.candidates, names)):
@@ -225,5 +229,5 @@ def choose(instance: Instance, machine: Machine, core: Core, options: Options) -
     choice = trial.algorithms()
     matches = programs.workload(instance, machine, choice.values, in_haste=True)[1]
     if matches.used and trial.whole(choice.values) < _Trial(without.instance, machine, core, options).whole(without.values):
-        return choice._replace(tried=choice.tried | tried)
-    return without._replace(tried=without.tried | tried, fitted=frozenset(matches.fitted))
+        return choice._replace(tried=choice.tried | tried, fitted=frozenset(trial.fitted))
+    return without._replace(tried=without.tried | tried, fitted=frozenset({*matches.fitted, *trial.fitted}))

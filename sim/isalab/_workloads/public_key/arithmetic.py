@@ -68,10 +68,20 @@ class Arithmetic(Problem):
             field = self._field({**values, "mul": "comb"}, abilities.word)
             if value != "karatsuba" and (value != "montgomery" or (field and field.sparse)):
                 return False
+        if name == "square" and values["radix"] != "full":
+            return value in ("columns", "scanning")
+        if name == "mul" and value == "hybrid":
+            # Operand caching loads less, except where a block or two hold all.
+            return self.fields is None or self.fields[0].bits <= 8 * abilities.word
         if name == "square" and value in ("scanning", "doubling"):
             return ("acc_mac" if value == "scanning" else "mul2add") in abilities.served
         if name == "square" and value == "multiply":
             return "square" not in replaced
+        if name == "inversion" and value == "euclid":
+            return self.kind == "binary" or not values["constant_time"]
+        if name == "mul" and values["radix"] != "full":
+            # Limbs leave room for a column's sum, which is all that they are for.
+            return value in ("comba", "karatsuba", "fips")
         if name == "inversion" and value == "fermat":
             # It takes as many products as the prime has bits, and divsteps a fifth of their time.
             return self.fields is not None and (self.fields[0].bits < 300 or bool(values["constant_time"]))
