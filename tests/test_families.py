@@ -127,11 +127,13 @@ def test_a_plan_has_just_the_algorithms_that_its_program_is_made_of(name):
         watched = Watched(plan.used)
         library = Library(watched, programs.abilities(instance, machine), plan.context["f"])
         try:
-            generator.Generator(machine, instance.word, Plan(watched, {**plan.context, "library": library})).use(entry.template)
+            generator.Generator(machine, instance.word, Plan(watched, {**plan.context, "library": library})).use(
+                entry.template
+            )
         except UnsuitableError:
             continue
         rendered += 1
         # The plan itself turns these into what templates see.
         worked_in = {"mul", "lazy", "style", "unroll", *["reduction"] * (instance.problem.kind == "prime")}
-        worked_in |= ({"exponentiation", "window"} if plan.context["exponent_window"] else set())
+        worked_in |= {"exponentiation", "window"} if plan.context["exponent_window"] else set()
         assert {*algorithms} & plan.used.keys() <= watched.read | worked_in

@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from isalab._base.errors import UnsuitableError
 from isalab._workloads.catalogue import entries, parameters
 from isalab._workloads.public_key import PublicKey, domains
 from support import build, call, pinned
@@ -71,6 +70,8 @@ def check(name, kind, ext=(), on="xscale", **chosen):
 
 def values(name, kind):
     parameter = parameters(PublicKey())[name]
+    if name == "radix":
+        return ["full", 17, 26, 29, 30] * (kind == "prime")
     if parameter.range:
         return sorted({*parameter.range, *(parameter.tried or [4 if parameter.values else parameter.default])})
     return parameter.values_for(kind)
@@ -289,7 +290,7 @@ def on_a_chip():
                 name in ("style", "unroll", "column_width") and kind == "prime"
             ):
                 continue
-            for value in values(name, kind):
+            for value in [5, 6] * (kind == "prime") if name == "radix" else values(name, kind):
                 yield pytest.param(workload, kind, name, value, id=f"{kind}-{name}={value}")
 
 
@@ -297,13 +298,10 @@ def on_a_chip():
 @pytest.mark.parametrize(("workload", "kind", "name", "value"), list(on_a_chip()))
 def test_a_value_on_avr(workload, kind, name, value):
     chosen = {"mul": "caching" if name in ("column_width", "word_product", "reduction") else None, name: value}
+    chosen |= {"field": "2^127-735"} if name in ("lazy", "radix") and kind == "prime" else {}
     chosen = {key: value for key, value in chosen.items() if value is not None}
     for ext in [["acc_macgf2" if kind == "binary" else "acc_mac"], []][: 1 if value == "instruction" else 2]:
-        if name == "column_width" and value > 10:
-            with pytest.raises(UnsuitableError, match="registers"):
-                check(workload, kind, ext, "atmega2560", **chosen)
-        else:
-            check(workload, kind, ext, "atmega2560", **chosen)
+        check(workload, kind, ext, "atmega2560", **chosen)
 
 
 @pytest.mark.sampled(3)
@@ -329,3 +327,28 @@ def test_column_width(kind, value, ext):
 def test_reduction(kind, value, ext):
     for field in ("B-163", "B-571", "2^256"):
         assert check("field-reduce", kind, ext, reduction=value, field=field).program.variant["reduction"] == value
+
+
+@with_and_without("reduction", "prime")
+def test_reduction_by_a_prime(kind, value, ext):
+    for field in ("P-192", "P-256", "2^255-19"):
+        assert check("field-reduce", kind, ext, reduction=value, field=field).program.variant["reduction"] == value
+
+
+@pytest.mark.sampled(3)
+@with_and_without("radix", "prime")
+def test_radix(kind, value, ext):
+    for name, field in (("field-mul", "2^255-19"), ("field-square", "P-256"), ("field-sub", "secp160r1")):
+        variant = check(name, kind, ext, radix=value, field=field).program.variant
+        assert variant.get("radix", "full") == value
+    check("point-add", kind, ext, radix=value)
+
+
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("on", ["xscale", "cortex-m0plus", "cortex-m4", "atmega2560"])
+@pytest.mark.parametrize("field", ["2^255-19", "2^127-735", "2^221-3"])
+def test_lazy(field, on):
+    for name in ("field-mul", "field-square", "field-add", "field-sub"):
+        program = check(name, "prime", on=on, lazy=True, field=field).program
+        # An AVR's word is too short for what 2^128 is congruent to.
+        assert program.variant.get("lazy", False) is ((field, on) != ("2^127-735", "atmega2560"))

@@ -25,7 +25,14 @@ class Writer:
     """Keeps many more values alive than any core has registers."""
 
     def __init__(self, code, seed, r, a, x, has_clmul, calls):
-        self.code, self.chance, self.r, self.a, self.has_clmul, self.calls = code, random.Random(seed), r, a, has_clmul, calls
+        self.code, self.chance, self.r, self.a, self.has_clmul, self.calls = (
+            code,
+            random.Random(seed),
+            r,
+            a,
+            has_clmul,
+            calls,
+        )
         self.seed, self.local = seed, code.array(12)
         self.local[:12] = a.words(12)
         self.pool = [x & code.mask, *(a[self.chance.randrange(WORDS)] for _ in range(self.chance.choice([3, 12, 40])))]
@@ -82,7 +89,9 @@ class Writer:
     def columns(self):
         acc = self.code.number(0)
         for _ in range(self.chance.randint(1, 3)):
-            acc += sum(self.word() * self.word() << self.chance.choice([0, 0, 1]) for _ in range(self.chance.randint(1, 3)))
+            acc += sum(
+                self.word() * self.word() << self.chance.choice([0, 0, 1]) for _ in range(self.chance.randint(1, 3))
+            )
             word, acc = self.code.carry(acc + self.word())
             self.keep(word)
         self.keep(acc & self.code.mask)
@@ -132,7 +141,15 @@ class Writer:
         self.pool = outer
 
     def statements(self, count, depth=0):
-        simple = [self.plain] * 3 + [self.swap, self.sum, self.sum, self.columns, self.polynomial, self.memory, self.look_up]
+        simple = [self.plain] * 3 + [
+            self.swap,
+            self.sum,
+            self.sum,
+            self.columns,
+            self.polynomial,
+            self.memory,
+            self.look_up,
+        ]
         for _ in range(count):
             kind = self.chance.random()
             if kind < 0.15 and depth < 2:
@@ -146,7 +163,12 @@ def program(code: Code, r: Array, a: Source, x: Number, *, seed, has_clmul, call
     writer = Writer(code, seed, r, a, x, has_clmul, calls)
     writer.statements(14 if calls else 4)
     result = code.number(0)
-    for word in (*writer.pool, *(cell.value for cell in writer.cells), *code.words(writer.wide.value, 2), writer.bit.value):
+    for word in (
+        *writer.pool,
+        *(cell.value for cell in writer.cells),
+        *code.words(writer.wide.value, 2),
+        writer.bit.value,
+    ):
         result = result + word & code.mask ^ result >> 1
     return result
 
@@ -183,7 +205,14 @@ def check(seed, on, ext=(), style="assembly", word=None, limb=None, use="always"
 
 
 CORES = ["xscale", "simplescalar", "arm", "cortex-m0plus", "cortex-m3", "cortex-m4", "atmega2560", "ultrasparc2"]
-SETS = [["muladd2", "add2", "poly_mul"], ["acc_mac", "acc_macgf2"], ["mul2add", "addx", "maddgf2"], ["umulx", "addxccc"], IDEAS, HILO]
+SETS = [
+    ["muladd2", "add2", "poly_mul"],
+    ["acc_mac", "acc_macgf2"],
+    ["mul2add", "addx", "maddgf2"],
+    ["umulx", "addxccc"],
+    IDEAS,
+    HILO,
+]
 
 
 @pytest.mark.sampled(3)

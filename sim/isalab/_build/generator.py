@@ -137,7 +137,11 @@ class Generator:
             if template.startswith(("fields/", "integers/")):
                 for function, own in ((function, _CALL.findall(function)[0]) for function, _ in found if function):
                     self._replaceable.add(own)
-                    body = body.replace(f"{function} {{", f"__attribute__((weak)) {function} {{") if own in self.replaced else body
+                    body = (
+                        body.replace(f"{function} {{", f"__attribute__((weak)) {function} {{")
+                        if own in self.replaced
+                        else body
+                    )
             self.units[name], self._templates[name] = _with_own_lines(self._complete(body), name), template
             self._interfaces[key] = "\n".join(
                 f"{function};" if function else f"extern {data};" for function, data in found
@@ -153,7 +157,9 @@ class Generator:
         """Compiles the kernels."""
         if not self._declared:
             return Sources(self.units, self._templates, [], [], self._replaceable)
-        compiler = self.machine.compiler(self.word, self.used["style"] != "assembly", int(self.used["unroll"]), self.replaced)
+        compiler = self.machine.compiler(
+            self.word, self.used["style"] != "assembly", int(self.used["unroll"]), self.replaced
+        )
         program = compiler.program(self._declared, searches=not in_haste)
         for kernel in program.foreign:
             if kernel.name not in self.replaced:
@@ -215,7 +221,11 @@ class Generator:
             document = binding.instruction.definition.document
             line = document.line_of(f"kernels.{operation.name}") or 1
             return render("kernels/binding.h.j2", binding=binding, line=line)
-        if style in ("kernel", "assembly") and operation.name in inline.OPERATIONS and operation.name not in kernels.built_from:
+        if (
+            style in ("kernel", "assembly")
+            and operation.name in inline.OPERATIONS
+            and operation.name not in kernels.built_from
+        ):
             return _inline_assembly(operation.name, self.machine.in_software, self.word)
         own = (operation.double if style == "double" else None) or operation.plain
         may_branch = self.machine.extensions.architecture.branches_on_carries

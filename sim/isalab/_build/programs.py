@@ -122,11 +122,21 @@ def workload(
         own = sources(instance, machine, values, in_haste)
         for name in instance.workload.kernels.keys() - own.replaceable:
             raise InputError(f"{KERNEL}{name}: {unknown('function of this program', name, sorted(own.replaceable))}")
-        used = [(custom, f.kernel.name, does, count) for f in own.functions for (custom, does), count in sorted(f.uses.items())]
-        matches = Matches(used, sorted({name for function in own.functions for name in function.fitted} | {own[0] for own in used}))
+        used = [
+            (custom, f.kernel.name, does, count)
+            for f in own.functions
+            for (custom, does), count in sorted(f.uses.items())
+        ]
+        matches = Matches(
+            used, sorted({name for function in own.functions for name in function.fitted} | {own[0] for own in used})
+        )
         return json.dumps(matches).encode() + b"\n" + link_workload(instance, machine, own.units)
 
-    whole = make() if instance.workload.kernels else cache.cached("programs", key(instance, machine, values, in_haste), make)
+    whole = (
+        make()
+        if instance.workload.kernels
+        else cache.cached("programs", key(instance, machine, values, in_haste), make)
+    )
     matches, _, elf = whole.partition(b"\n")
     return elf, Matches(*json.loads(matches))
 

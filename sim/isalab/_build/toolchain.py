@@ -87,7 +87,13 @@ def compile_text(
 
     def make() -> bytes:
         with _scratch({name: text.encode()}) as folder:
-            unit = _Unit(name, folder, name, extensions, flags + _line_flags(architecture, folder) * lines + ["-g"] * (lines and not is_c))
+            unit = _Unit(
+                name,
+                folder,
+                name,
+                extensions,
+                flags + _line_flags(architecture, folder) * lines + ["-g"] * (lines and not is_c),
+            )
             return unit.compile(text, folder / "unit.o")[0]
 
     key = (name, text, compiler.version, compiler.flags, architecture.optimisation, flags, lines)

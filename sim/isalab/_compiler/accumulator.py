@@ -63,7 +63,9 @@ class Accumulator:
         for term in sorted(products, key=column.index):
             assert term.y
             is_doubled = term.place % words.bits > 0
-            for name in ["mac2"] if is_doubled and self._has("mac2", False, term.x, term.y) else ["mac"] * (1 + is_doubled):
+            for name in (
+                ["mac2"] if is_doubled and self._has("mac2", False, term.x, term.y) else ["mac"] * (1 + is_doubled)
+            ):
                 self._do(name, is_binary, term.x, term.y)
         while len(plain) > 1 and self._has("add2", False, *plain[:2]):
             self._do("add2", False, plain.pop(), plain.pop())
@@ -100,7 +102,13 @@ class Accumulator:
     def keep(self, terms: list[Term], is_binary: bool) -> Word:
         """Leaves a whole sum in the state, and gives that."""
         size = self.words.bits
-        if any(t.place >= (2 if t.y and not is_binary else 1) or t.is_negative or t.range or (is_binary and not t.y and not t.held) for t in terms):
+        if any(
+            t.place >= (2 if t.y and not is_binary else 1)
+            or t.is_negative
+            or t.range
+            or (is_binary and not t.y and not t.held)
+            for t in terms
+        ):
             raise UnfitError(f"an accumulator takes only what is within a column of {size} bits")
         if terms:
             self.settle(terms, 1, 0, is_binary)

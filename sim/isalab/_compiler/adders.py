@@ -261,8 +261,18 @@ class Columns(_Adder):
         if column and above and term.place % self.size == 0:
             both = min(term.high + column[0].high + (above[0].high << self.size), self.bound >> place * self.size)
             found = words.best("mul_accumulate", term.x, term.y, column[0], above[0])
-            if found and (both >> 2 * self.size == 0 or place + 2 >= self.count) and found[0] - 2 * self._worth() < cost:
-                name, inputs, addends, takes, high = "mul_accumulate", [term.x, term.y], [column[0], above.pop(0)], 1, both
+            if (
+                found
+                and (both >> 2 * self.size == 0 or place + 2 >= self.count)
+                and found[0] - 2 * self._worth() < cost
+            ):
+                name, inputs, addends, takes, high = (
+                    "mul_accumulate",
+                    [term.x, term.y],
+                    [column[0], above.pop(0)],
+                    1,
+                    both,
+                )
         del column[:takes]
         if (found := words.best(name, *inputs, *addends)) and clobbers_flag(found[1]):
             self._free_flag()
@@ -314,7 +324,9 @@ class Columns(_Adder):
         if three is None or two is None or high <= self.mask or place + 1 == self.count:
             return False
         is_taken_in = self._takes == 2 and self._left[place + 1] > 0
-        if three[0] >= (len(column[:3]) - 1) * (two[0] + _FLAG * (1 + is_taken_in) * clobbers_flag(two[1]) * (is_taken_in or len(column) > 2)):
+        if three[0] >= (len(column[:3]) - 1) * (
+            two[0] + _FLAG * (1 + is_taken_in) * clobbers_flag(two[1]) * (is_taken_in or len(column) > 2)
+        ):
             return False
         total, out = words.do("add2", *inputs)
         column[:3], out.high = [total], high >> self.size

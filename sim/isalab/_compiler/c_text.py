@@ -24,9 +24,16 @@ _CYCLES |= {"squ": 5.9, "squadd": 6.9, "mul2add": 13, "mul2add2": 14}
 def _operators(word: int) -> list[Pattern]:
     """A word that is narrower than `int` is promoted to a signed type, which `1u *` undoes."""
     rows = [row(f"{{r}} = {{a}} {sign} {{b}};", f"r = a {sign} b") for sign in "+-&|^"]
-    rows += [row("{r} = ~{a};", "r = ~a"), row("{r} = -{a};", "r = -a"), row("mul_low({r}, {a}, {b});", "r = a * b", "mul_low")]
+    rows += [
+        row("{r} = ~{a};", "r = ~a"),
+        row("{r} = -{a};", "r = -a"),
+        row("mul_low({r}, {a}, {b});", "r = a * b", "mul_low"),
+    ]
     amounts = {"n": range(1, word)}
-    rows += [row("{r} = 1u * {a} << {n};", "r = a << n", immediates=amounts), row("{r} = {a} >> {n};", "r = a >> n", immediates=amounts)]
+    rows += [
+        row("{r} = 1u * {a} << {n};", "r = a << n", immediates=amounts),
+        row("{r} = {a} >> {n};", "r = a >> n", immediates=amounts),
+    ]
     rows.append(row(f"{{r}} = (int{word}_t){{a}} >> {{n}};", "r = signed(a) >> n", immediates=amounts))
     return [patterns.of_row(own, word) for own in rows]
 
@@ -34,7 +41,10 @@ def _operators(word: int) -> list[Pattern]:
 @functools.cache
 def _macro(name: str, word: int, server: str | None = None) -> Pattern:
     operation: Operation = operations()[name]
-    state, text = ("acc",) * bool(operation.accumulator), f"{name}({', '.join(f'{{{each}}}' for each in operation.parameters)});"
+    state, text = (
+        ("acc",) * bool(operation.accumulator),
+        f"{name}({', '.join(f'{{{each}}}' for each in operation.parameters)});",
+    )
     outputs, inputs = (*operation.outputs, *state), (*operation.inputs, *state)
     own = Row(text, operation.means, outputs, inputs, (name,), bits=tuple(operation.bits), state=state)
     return Pattern(own, recipes.meaning(name, word, accumulator=2 * word + 8 if state else 0)[0], word, server)
@@ -53,7 +63,9 @@ def repertoire(instructions: Sequence[Instruction], kernels: Kernels, word: int,
         bound[name] = Recipe(inputs, (step,), tuple(map(Source, range(inputs, inputs + outputs))))
     served = {recipe.steps[0].pattern.row for recipe in bound.values()}
     software = [*_operators(word), *(_macro(name, word) for name in _CYCLES if name != "mul_low")]
-    return Repertoire(software, customs, word, use, lambda row: 1 if row in served else _CYCLES.get(row.timing[0], 1), bound)
+    return Repertoire(
+        software, customs, word, use, lambda row: 1 if row in served else _CYCLES.get(row.timing[0], 1), bound
+    )
 
 
 class CBackend:
@@ -110,7 +122,9 @@ class _Printer:
             limbs = -(-variable.high.bit_length() // (self.function.kernel.limb or self.function.word))
             count = max(1, limbs) if variable.kind == "number" else 1
             self.variables[variable] = [f"v{len(self.variables)}" + f"_{at}" * (count > 1) for at in range(count)]
-            self.declarations += [f"UNUSED {self.type_of(variable.kind, variable.region)}{name} = 0;" for name in self.variables[variable]]
+            self.declarations += [
+                f"UNUSED {self.type_of(variable.kind, variable.region)}{name} = 0;" for name in self.variables[variable]
+            ]
         return self.variables[variable]
 
     @staticmethod
@@ -130,7 +144,9 @@ class _Printer:
         return str(word.number) if word.kind == "count" else f"(word){word.number:#x}u"
 
     def element(self, place: Place, pointer: Word | None) -> str:
-        return f"{self.name(pointer) if pointer else self.array(place.region)}[{place.displacement // place.region.bytes}]"
+        return (
+            f"{self.name(pointer) if pointer else self.array(place.region)}[{place.displacement // place.region.bytes}]"
+        )
 
     def define(self, word: Word, value: str | None, region: Region | None = None) -> str:
         self.names[word], self.regions[word] = f"t{len(self.names)}", region
@@ -149,7 +165,9 @@ class _Printer:
         for item in own.items:
             if isinstance(item, Stored):
                 waiting = [word for word in waiting if word not in self.names]
-                yield from self.loads([item.value, *(w for w in waiting if w.number <= stores and _may_be(w.source, item.place))])  # type: ignore[arg-type]
+                yield from self.loads(
+                    [item.value, *(w for w in waiting if w.number <= stores and _may_be(w.source, item.place))]
+                )  # type: ignore[arg-type]
                 yield f"{self.element(item.place, item.pointer)} = {self.name(item.value)};"
                 stores += 1
                 continue
@@ -159,17 +177,27 @@ class _Printer:
             inputs = [self.name(word) for name, word in given.items() if name not in row.immediates]
             region = self.region(item.inputs[0]) if item.outputs and item.outputs[0].kind == "pointer" else None
             outputs = zip(recipes.plain_outputs(item.pattern), item.outputs, strict=False)
-            made = [self.define(word, self.name(given[name]) if name in given else None, region) for name, word in outputs]
+            made = [
+                self.define(word, self.name(given[name]) if name in given else None, region) for name, word in outputs
+            ]
             text = instruction(item, [*map(self.name, item.outputs), *inputs], self.function.word)
-            is_assignment = len(made) == 1 and text.startswith(f"{self.name(item.outputs[0])} = ") and " = " not in made[0]
-            yield made[0].removesuffix(f"{self.name(item.outputs[0])};") + text if is_assignment else " ".join([*made, text])
+            is_assignment = (
+                len(made) == 1 and text.startswith(f"{self.name(item.outputs[0])} = ") and " = " not in made[0]
+            )
+            yield (
+                made[0].removesuffix(f"{self.name(item.outputs[0])};") + text
+                if is_assignment
+                else " ".join([*made, text])
+            )
         yield from self.loads(ends)
         for word in dict.fromkeys(ends):
             if isinstance(word.source, Variable) and word.source in own.ending.outputs and word.kind != "state":
                 yield self.define(word, self.name(word), word.source.region)
         for variable, words in own.ending.outputs.items():
             if variable not in self.selection.in_state:
-                yield from (f"{name} = {self.name(word)};" for name, word in zip(self.variable(variable), words, strict=True))
+                yield from (
+                    f"{name} = {self.name(word)};" for name, word in zip(self.variable(variable), words, strict=True)
+                )
 
     def lines(self) -> Iterator[str]:
         exits = [block.exit for block in self.function.blocks]
@@ -190,13 +218,19 @@ class _Printer:
                     depth += 1 if target > at else -1
                     yield from ["    " * depth + "}"] * (target <= at)
                 case Call(kernel, _, result):
-                    yield "    " * depth + (f"{self.variable(result)[0]} = " if result else "") + f"{kernel.name}({', '.join(takes)});"
+                    yield (
+                        "    " * depth
+                        + (f"{self.variable(result)[0]} = " if result else "")
+                        + f"{kernel.name}({', '.join(takes)});"
+                    )
                 case Return() if takes:
                     yield f"    return {takes[0]};"
 
 
 def _may_be(first: Place, second: Place) -> bool:
-    return first.region.group == second.region.group and (first.origin != second.origin or first.offset == second.offset)
+    return first.region.group == second.region.group and (
+        first.origin != second.origin or first.offset == second.offset
+    )
 
 
 def function(selection: Selection) -> str:
@@ -207,7 +241,9 @@ def function(selection: Selection) -> str:
     for region in own.regions:
         element = printer.type_of("pointer", region).removesuffix(" *")
         if region.kind == "table" and region.escapes:
-            head.append(f"UNUSED static {element} {table_name(region)}[] = {{{', '.join(f'{entry:#x}u' for entry in region.entries)}}};")
+            head.append(
+                f"UNUSED static {element} {table_name(region)}[] = {{{', '.join(f'{entry:#x}u' for entry in region.entries)}}};"
+            )
         elif region.kind == "local" and (region.escapes or region.loaded):
             arrays.append(f"word {region.name}[{region.count}];")
     unused = [f"(void){parameter.name};" for parameter in own.kernel.parameters]

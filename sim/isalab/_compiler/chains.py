@@ -62,7 +62,11 @@ class _Planner:
             if not high:
                 if chain and not carry and (highs[place] or self.has_products):
                     break
-                open_ = [q for q in (2 * place, 2 * place + 1) if taken[q] < len(queues[q]) and (q % 2 == 0 or made < products)]
+                open_ = [
+                    q
+                    for q in (2 * place, 2 * place + 1)
+                    if taken[q] < len(queues[q]) and (q % 2 == 0 or made < products)
+                ]
                 if open_:
                     queue = open_[0 if words_first or chain else -1]
                     chain.append(queues[queue][taken[queue]])

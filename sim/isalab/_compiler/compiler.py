@@ -47,7 +47,12 @@ class Instructions:
     """Those of one core, its own and the custom ones."""
 
     def __init__(
-        self, architecture: Architecture, customs: Sequence[Instruction], pipeline: PipelineConfig, classes: Sequence[str], use: Use
+        self,
+        architecture: Architecture,
+        customs: Sequence[Instruction],
+        pipeline: PipelineConfig,
+        classes: Sequence[str],
+        use: Use,
     ) -> None:
         self.rows, own = _rows(architecture.assembly, architecture.name)
         self.assembly, self.customs, self.use, self.lock = self.rows.assembly, customs, use, threading.RLock()
@@ -95,13 +100,17 @@ class _Tuned:
 class Compiler:
     """`replaced` names the functions that the user gives."""
 
-    def __init__(self, instructions: Instructions, word: int, in_c: bool, unroll: int, replaced: frozenset[str]) -> None:
+    def __init__(
+        self, instructions: Instructions, word: int, in_c: bool, unroll: int, replaced: frozenset[str]
+    ) -> None:
         self.instructions, self.assembly, self.in_c, self.replaced = instructions, instructions.assembly, in_c, replaced
         self.word, self.unroll, self.repertoire = word, unroll, instructions.repertoire
         self.registers = self.assembly.usual.bit_count() - (3 if self.assembly.pointer_registers == 1 else 9)
         self.has_barrel_shifter = self.assembly.has_barrel_shifter
         if in_c:
-            self.repertoire = c_text.repertoire(instructions.customs, instructions.repertoire.kernels, word, instructions.use)
+            self.repertoire = c_text.repertoire(
+                instructions.customs, instructions.repertoire.kernels, word, instructions.use
+            )
         self.cycles = functools.cache(self._cycles)
         self._printed = functools.cache(self._print)
         self._first: dict[Kernel, _Tuned] = {}
@@ -111,9 +120,13 @@ class Compiler:
     # What a kernel may ask
 
     def _cycles(self, operation: str) -> float | None:
-        if operation.endswith("acc_mac") and not self.repertoire.accumulator_bits("binary" if "gf2" in operation else "integer"):
+        if operation.endswith("acc_mac") and not self.repertoire.accumulator_bits(
+            "binary" if "gf2" in operation else "integer"
+        ):
             return None
-        return (self.instructions.repertoire if operation.startswith("mul") else self.repertoire).least_cycles(operation)
+        return (self.instructions.repertoire if operation.startswith("mul") else self.repertoire).least_cycles(
+            operation
+        )
 
     def replacement(self, kernel: Kernel) -> Kernel | None:
         return replace(kernel, build=None, options=()) if kernel.name in self.replaced else None
@@ -144,7 +157,9 @@ class Compiler:
 
     def _first_allocation(self, tuned: _Tuned) -> Allocated:
         assert tuned.lowered
-        tuned.allocated = tuned.allocated or tuned.lowered.allocate(self.instructions.opcodes.general, 0, self._clobbers(False))
+        tuned.allocated = tuned.allocated or tuned.lowered.allocate(
+            self.instructions.opcodes.general, 0, self._clobbers(False)
+        )
         if tuned.allocated is None:
             raise UnfitError("the core has too few registers")
         return tuned.allocated
@@ -155,7 +170,9 @@ class Compiler:
         for block in function.blocks:
             if isinstance(block.exit, Call):
                 callee = block.exit.kernel
-                cycles += block.weight * (self._whole_cycles(self._allocate(callee, False, False)) if callee.build else _FOREIGN_CYCLES)
+                cycles += block.weight * (
+                    self._whole_cycles(self._allocate(callee, False, False)) if callee.build else _FOREIGN_CYCLES
+                )
         return cycles
 
     def _tune(self, kernel: Kernel) -> _Tuned:
@@ -174,7 +191,10 @@ class Compiler:
                     for name, options in tuned.choices.offered.items():
                         offered.setdefault(name, options)
                     has_choice = made or tuned.selection.customs() or any(own[1:] for own in offered.values())
-                    tried[key] = self._whole_cycles(self._first_allocation(tuned)) if has_choice and not self.in_c else 0, tuned
+                    tried[key] = (
+                        self._whole_cycles(self._first_allocation(tuned)) if has_choice and not self.in_c else 0,
+                        tuned,
+                    )
                 except UnfitError as reason:
                     tried[key] = float("inf"), None
                     reasons.append(str(reason))
@@ -203,7 +223,9 @@ class Compiler:
         if (tuned := tried[frozenset(best.items())][1]) is None:
             raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reasons[0]}")
         tuned.fitted, least = fitted, tried[frozenset(best.items())][0]
-        tuned.rivals = [own for cycles, own in tried.values() if own and own is not tuned and cycles < min(_SHORT, least + 20)]
+        tuned.rivals = [
+            own for cycles, own in tried.values() if own and own is not tuned and cycles < min(_SHORT, least + 20)
+        ]
         return self._tuned.setdefault(kernel, tuned)
 
     # Calls
@@ -228,7 +250,9 @@ class Compiler:
     def _height(self, kernel: Kernel) -> int:
         if kernel.build is None:
             return _FOREIGN_HEIGHT
-        return max((self._height(callee) + 1 for callee in self._callees(self._tune(kernel).selection.function)), default=0)
+        return max(
+            (self._height(callee) + 1 for callee in self._callees(self._tune(kernel).selection.function)), default=0
+        )
 
     def _frame(self, allocated: Allocated, is_public: bool, searches: bool) -> Frame:
         function = allocated.lowered.selection.function
@@ -241,9 +265,13 @@ class Compiler:
         """Fewer are fewer to save. Gives those that it may then use."""
         best, registers = self._first_allocation(tuned), self.instructions.opcodes.general
         frame, assembly = self._frame(best, is_public, False), self.assembly
-        costly = [own for tier in assembly.tiers for own in members(tier & assembly.saved(replace(frame, written=registers)))]
+        costly = [
+            own for tier in assembly.tiers for own in members(tier & assembly.saved(replace(frame, written=registers)))
+        ]
         fewer, misses = registers, 0
-        for register in reversed(costly) if not frame.calls and (best.cycles < _SHORT or best.lowered.steps < _SHORT) else ():
+        for register in (
+            reversed(costly) if not frame.calls and (best.cycles < _SHORT or best.lowered.steps < _SHORT) else ()
+        ):
             fewer &= ~(1 << register)
             if register in assembly.incoming[: frame.arguments] or misses > 2:
                 break
@@ -264,7 +292,9 @@ class Compiler:
                 ways = (self._with_fewer_registers(own, is_public) for own in (tuned, *tuned.rivals * is_leaf))
                 first, registers = min(ways, key=lambda way: self._whole_cycles(way[0], is_public))
                 budget = min(_TRIES * first.lowered.steps, _MAX_TRIES)
-                best = first.lowered.allocate(registers, budget, self._clobbers(True)) or first.lowered.allocate(registers, 0, self._clobbers(True))
+                best = first.lowered.allocate(registers, budget, self._clobbers(True)) or first.lowered.allocate(
+                    registers, 0, self._clobbers(True)
+                )
                 assert best
                 if is_leaf:
                     best = min(best, first, key=lambda own: self._whole_cycles(own, is_public))
@@ -290,12 +320,16 @@ class Compiler:
             program.foreign = [own for function in functions for own in self._callees(function) if not own.build]
             if self.in_c:
                 program.functions = [Built(k, (own := self._tune(k)).selection.customs(), own.fitted) for k in kernels]
-                program.units = {f"{kernel.name}.c": c_text.function(self._tune(kernel).selection) for kernel in kernels}
+                program.units = {
+                    f"{kernel.name}.c": c_text.function(self._tune(kernel).selection) for kernel in kernels
+                }
             elif kernels:
                 self._assemble(program, kernels, {kernel for kernel in below if not self.is_public(kernel)}, searches)
             return program
 
-    def _print(self, kernel: Kernel, is_public: bool, searches: bool) -> tuple[Frame, list[tuple[str, tuple[Kernel, ...]]]]:
+    def _print(
+        self, kernel: Kernel, is_public: bool, searches: bool
+    ) -> tuple[Frame, list[tuple[str, tuple[Kernel, ...]]]]:
         allocated = self._allocate(kernel, is_public, searches)
         printer = Printer(allocated, self._frame(allocated, is_public, searches), self.is_public)
         lines = printing.function(kernel.name, printer.body(), printer.frame, self.assembly)
@@ -316,7 +350,9 @@ class Compiler:
             if kernel in private and kernel in program.entries:
                 program.entries[kernel] += FROM_C
                 frame = replace(own, bytes=0, written=own.written | assembly.by_call, calls=True, is_public=True)
-                entry = printing.function(program.entries[kernel], [Line(assembly.call(kernel.name, False))], frame, assembly)
+                entry = printing.function(
+                    program.entries[kernel], [Line(assembly.call(kernel.name, False))], frame, assembly
+                )
                 lines += [(text, (replace(kernel, name=program.entries[kernel]),)) for text, _ in entry]
             frames.append(own)
             selection = self._allocate(kernel, kernel not in private, searches).lowered.selection
@@ -324,4 +360,8 @@ class Compiler:
             regions = (region for region in selection.function.regions if region.kind == "table" and region.escapes)
             tables |= {printing.table_name(region): printing.table(region, assembly) for region in regions}
         program.lines = [kernels for _, kernels in lines]
-        program.units = {ASSEMBLY: "\n".join([*(text for text, _ in lines), *itertools.chain(*tables.values()), *assembly.shared_frames(frames), ""])}
+        program.units = {
+            ASSEMBLY: "\n".join(
+                [*(text for text, _ in lines), *itertools.chain(*tables.values()), *assembly.shared_frames(frames), ""]
+            )
+        }

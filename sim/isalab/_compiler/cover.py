@@ -119,7 +119,9 @@ class Cover:
         count(roots)
         live = []
         for item in reversed(items):
-            if isinstance(item, Stored) or (any(own.uses for own in item.outputs) if isinstance(item, Use) else item.uses):
+            if isinstance(item, Stored) or (
+                any(own.uses for own in item.outputs) if isinstance(item, Use) else item.uses
+            ):
                 count(inputs_of(item))
                 live.append(item)
         return live[::-1]
@@ -128,14 +130,18 @@ class Cover:
         sides = []
         for operand in word.operands:
             # What is used elsewhere too is only worth doing again if that may be free, or if several words come of it.
-            is_open = operand.op not in _LEAVES and (operand.uses == 1 or operand.op[0] == "s" or self.size == _CUSTOM_SIZE)
+            is_open = operand.op not in _LEAVES and (
+                operand.uses == 1 or operand.op[0] == "s" or self.size == _CUSTOM_SIZE
+            )
             sides.append([_Cone(None, (operand,), ()), *(self._cones[operand] if is_open else ())])
         cones = []
         for below in itertools.product(*sides):
             leaves, inner = below[0].leaves, below[0].inner
             if len(below) > 1:
                 leaves, inner = leaves + below[1].leaves, inner + below[1].inner
-            if len(inner) < self.size and (len(leaves) <= WORDS or len({own for own in leaves if own.op != "constant"}) <= WORDS):
+            if len(inner) < self.size and (
+                len(leaves) <= WORDS or len({own for own in leaves if own.op != "constant"}) <= WORDS
+            ):
                 cones.append(_Cone((word.op, word.number, *(own.shape for own in below)), leaves, (word, *inner)))
         return sorted(cones, key=lambda cone: len(cone.inner))[:_MAX_CONES]
 
@@ -149,7 +155,14 @@ class Cover:
                 memo, key = self.repertoire.memo, (cone.shape, numbers)
                 if key not in memo:
                     form = form_of(cone.shape, numbers, self.words.bits)
-                    memo[key] = form, [m for m in self.repertoire.matches(form) if _is_plain(m, len(leaves)) and (m.pattern.custom or not folds)]
+                    memo[key] = (
+                        form,
+                        [
+                            m
+                            for m in self.repertoire.matches(form)
+                            if _is_plain(m, len(leaves)) and (m.pattern.custom or not folds)
+                        ],
+                    )
                 form, matches = cast(tuple[Form, list[Match]], memo[key])
                 yield from ((match, form, leaves) for match in matches)
 
@@ -177,7 +190,9 @@ class Cover:
 
     def _is_own(self, leaf: Word, cone: _Cone) -> bool:
         """Whether it is needed for nothing but the cone's result, by way of operations that are needed for nothing else."""
-        return leaf.uses == sum(word.operands.count(leaf) for word in cone.inner if word.uses == 1 or word is cone.inner[0])
+        return leaf.uses == sum(
+            word.operands.count(leaf) for word in cone.inner if word.uses == 1 or word is cone.inner[0]
+        )
 
     def _choose(self, word: Word) -> _Choice:
         options, barred = [], self.words.barred
@@ -201,7 +216,11 @@ class Cover:
         for word in plain:
             for cone in self._cones[word]:
                 for match, form, leaves in self._found(cone):
-                    if match.pattern.custom and len(match.pattern.row.outputs) > 1 and (cost := self._own_cost(match, cone, leaves)):
+                    if (
+                        match.pattern.custom
+                        and len(match.pattern.row.outputs) > 1
+                        and (cost := self._own_cost(match, cone, leaves))
+                    ):
                         key = (match.pattern, *(source if source < 0 else leaves[source] for source in match.feed))
                         if patterns.proves(match, form, tuple(range(len(leaves))), 0):
                             groups.setdefault(key, {})[match.output] = word, cone, _Choice(cost, match, leaves)

@@ -44,7 +44,9 @@ def body(operation: Operation, compiler: Compiler) -> str:
     assert isinstance(exit := function.blocks[-1].exit, Return)
     function.blocks[-1].exit = exit._replace(in_any_registers=True)
     backend = AssemblyBackend(instructions.rows, function)
-    operands = [own for tier in assembly.tiers for own in members(tier & assembly.inline_registers) if assembly.constraint(own)]
+    operands = [
+        own for tier in assembly.tiers for own in members(tier & assembly.inline_registers) if assembly.constraint(own)
+    ]
     with instructions.lock:
         lowered = Lowered(select(function, choices, instructions.repertoire, backend), backend, instructions.opcodes)
         allocated = lowered.allocate(assembly.inline_registers, 20 * lowered.steps, lambda _: 0, operands)
@@ -61,7 +63,10 @@ def body(operation: Operation, compiler: Compiler) -> str:
     kind = f"uint{assembly.word}_t"
     return "\n".join(
         [
-            *(f"{kind} r{own}_{f' = {given[own]}' if own in given else ''};" for own in dict.fromkeys([*given, *written])),
+            *(
+                f"{kind} r{own}_{f' = {given[own]}' if own in given else ''};"
+                for own in dict.fromkeys([*given, *written])
+            ),
             f'__asm__({text}\n    : {", ".join(outputs)}\n    : {", ".join(inputs)}\n    : "cc");',
             *(f"{name} = r{own}_;" for name, own in zip(operation.outputs, results, strict=True)),
         ]

@@ -83,15 +83,21 @@ class Legaliser:
                 terms = self.sums.current(self._terms(index, in_state[variable], True))
                 ending.outputs[variable] = [self.accumulator.keep(terms, in_state[variable])]
             elif variable.kind == "number":
-                ending.outputs[variable] = [words.plain(word) for word in self._padded(index, self._count(variable.high))]
+                ending.outputs[variable] = [
+                    words.plain(word) for word in self._padded(index, self._count(variable.high))
+                ]
             else:
                 ending.outputs[variable] = [self.pointer(index, variable.kind)]
-        if any(v in live and v not in block.outputs and self.accumulator.held is not held for v, held in self._held.items()):
+        if any(
+            v in live and v not in block.outputs and self.accumulator.held is not held for v, held in self._held.items()
+        ):
             raise UnfitError("the accumulator is needed for two sums")
         words.part = block.exit_part or words.part
         for variable, by in block.advances.items():
             if variable in live or variable is block.counted:
-                ending.outputs[variable] = [self._advanced(self.variable(variable)[0], by, variable.region, in_place=True)]
+                ending.outputs[variable] = [
+                    self._advanced(self.variable(variable)[0], by, variable.region, in_place=True)
+                ]
         match block.exit:
             case Branch() if block.counted:
                 ending.takes = [ending.outputs[block.counted][0], words.zero]
@@ -100,7 +106,9 @@ class Legaliser:
             case Call(kernel, arguments, _):
                 kinds = (parameter.kind for parameter in kernel.parameters)
                 pairs = zip(arguments, kinds, strict=True)
-                ending.takes = [words.plain(self.word(at)) if kind == "word" else self.pointer(at) for at, kind in pairs]
+                ending.takes = [
+                    words.plain(self.word(at)) if kind == "word" else self.pointer(at) for at, kind in pairs
+                ]
             case Return(values):
                 ending.takes = [words.plain(self.word(index)) for index in values]
         return ending
@@ -133,7 +141,9 @@ class Legaliser:
             known = nodes[operands[-1]].low if operands and nodes[operands[-1]].op == "constant" else None
             if op == "input":
                 leaf = self.block.leaves[index]
-                pointer = None if isinstance(leaf, Variable) else (leaf.place if isinstance(leaf, Load) else leaf).pointer
+                pointer = (
+                    None if isinstance(leaf, Variable) else (leaf.place if isinstance(leaf, Load) else leaf).pointer
+                )
                 operands = () if pointer is None else (pointer,)
             for at, operand in enumerate(operands):
                 if op == "field":
@@ -157,7 +167,9 @@ class Legaliser:
             kind: Kind = "word" if variable.kind == "number" or self.backend.pointers_are_words else variable.kind  # type: ignore[assignment]
             highs = [min(variable.high >> at * size, (1 << size) - 1) for at in range(self._count(variable.high))]
             highs = highs if variable.kind == "number" else [words.mask]
-            self._variables[variable] = [Word("variable", high, words.part, (), at, kind, source=variable) for at, high in enumerate(highs)]
+            self._variables[variable] = [
+                Word("variable", high, words.part, (), at, kind, source=variable) for at, high in enumerate(highs)
+            ]
         return self._variables[variable]
 
     def _row(self, row: Row, *inputs: Word, kind: Kind = "word") -> Word:
@@ -171,7 +183,9 @@ class Legaliser:
         if pointer.kind == "word" and not (in_place and region):
             return self.words.apply("add", pointer, self.words.constant(by))
         if (pointer, by) not in self._pointers:
-            result = self._pointers[pointer, by] = self._row(self.backend.advance(by, region), pointer, kind=pointer.kind)
+            result = self._pointers[pointer, by] = self._row(
+                self.backend.advance(by, region), pointer, kind=pointer.kind
+            )
             result.source.advances = by  # type: ignore[union-attr]
         return self._pointers[pointer, by]
 
@@ -189,7 +203,11 @@ class Legaliser:
                 return self._address(leaf.region, leaf.offset)
             return self._advanced(self.pointer(leaf.pointer), leaf.displacement, leaf.region)
         if kind == "count":
-            return words.constant(node.low) if self.backend.pointers_are_words else Word("constant", 0, words.part, (), node.low, "count")
+            return (
+                words.constant(node.low)
+                if self.backend.pointers_are_words
+                else Word("constant", 0, words.part, (), node.low, "count")
+            )
         if index not in self._pointers:
             base, row, stride = self.pointer(node.operands[0]), words.plain(self.word(node.operands[1])), node.table[0]
             if self.backend.pointers_are_words:
@@ -206,7 +224,9 @@ class Legaliser:
         words, lowest = self.words, (factor & -factor).bit_length() - 1
         if factor.bit_count() != 2:
             return words.apply("mul", word, words.constant(factor))
-        return words.shift("shl", words.apply("add", word, words.shift("shl", word, factor.bit_length() - 1 - lowest)), lowest)
+        return words.shift(
+            "shl", words.apply("add", word, words.shift("shl", word, factor.bit_length() - 1 - lowest)), lowest
+        )
 
     def _based(self, place: Place) -> tuple[Word | None, Place]:
         """A place, behind the pointer to reach it by."""
@@ -250,7 +270,13 @@ class Legaliser:
             outer, self.words.part = self.words.part, self.block.parts[index]
             digits = self._digits[index] = self._work_out(index)
             self.words.part, node = outer, self.nodes[index]
-            if index not in self._peeked and node.low >= 0 and node.high >> len(digits) * self.size == 0 and digits and digits[-1].op != "constant":
+            if (
+                index not in self._peeked
+                and node.low >= 0
+                and node.high >> len(digits) * self.size == 0
+                and digits
+                and digits[-1].op != "constant"
+            ):
                 digits[-1].high = min(digits[-1].high, node.high >> (len(digits) - 1) * self.size) or 1
         return digits
 
@@ -370,9 +396,16 @@ class Legaliser:
             if index in self._peeked:
                 terms += [own.moved(place)._replace(is_negative=is_negative) for own in self._rests[index]]
             elif op == "constant":
-                constant = constant ^ node.low << place if is_binary else constant + (-node.low if is_negative else node.low) * 2**place
+                constant = (
+                    constant ^ node.low << place
+                    if is_binary
+                    else constant + (-node.low if is_negative else node.low) * 2**place
+                )
             elif opens and op in (("xor",) if is_binary else ("add", "sub")):
-                pending += [(node.operands[1], place, is_negative != (op == "sub")), (node.operands[0], place, is_negative)]
+                pending += [
+                    (node.operands[1], place, is_negative != (op == "sub")),
+                    (node.operands[0], place, is_negative),
+                ]
             elif opens and op == "bounded":
                 pending.append((node.operands[0], place, is_negative))
             elif opens and op == "shl" and nodes[node.operands[1]].op == "constant":
@@ -381,7 +414,10 @@ class Legaliser:
                 terms += self._products(index, place, is_negative, is_binary)
             elif opens and op == "shr" and self._ring(index) == is_binary and self._is_rest(index):
                 self.digits(node.operands[0])
-                terms += [own.moved(place)._replace(is_negative=own.is_negative != is_negative) for own in self._rests[node.operands[0]]]
+                terms += [
+                    own.moved(place)._replace(is_negative=own.is_negative != is_negative)
+                    for own in self._rests[node.operands[0]]
+                ]
             elif opens and op == "input" and (held := self._held.get(self.block.leaves[index])):  # type: ignore[arg-type]
                 terms.append(Term(place, self.words.zero, None, is_negative, held=held))
             elif node.low < 0:
@@ -390,10 +426,16 @@ class Legaliser:
                 spare = self.words.bits - size
                 top = self.words.shift("sar", self.words.shift("shl", top, spare), spare)
                 ends = (-1 << size - 1, (1 << size - 1) - 1)
-                terms += [*self.sums.as_terms(lower, place, is_negative), Term(place + len(lower) * size, top, None, is_negative, ends)]
+                terms += [
+                    *self.sums.as_terms(lower, place, is_negative),
+                    Term(place + len(lower) * size, top, None, is_negative, ends),
+                ]
             else:
                 terms += self.sums.as_terms(self.digits(index), place, is_negative)
-        digits = [self.words.constant(abs(constant) >> at * size & (1 << size) - 1) for at in range(self._count(abs(constant)))]
+        digits = [
+            self.words.constant(abs(constant) >> at * size & (1 << size) - 1)
+            for at in range(self._count(abs(constant)))
+        ]
         return terms + self.sums.as_terms(digits, 0, constant < 0)
 
     def _products(self, index: int, place: int, is_negative: bool, is_binary: bool) -> list[Term]:

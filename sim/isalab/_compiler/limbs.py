@@ -30,7 +30,10 @@ class Limbs(Sums):
         signed = [term for term in terms if term.is_negative or term.range]
         if signed and any(term.y or term.high >> size + 1 for term in terms if not term.range):
             # What is large is first made limbs, so that a register has room for the sign.
-            sides = ([t._replace(is_negative=False) for t in terms if t.is_negative == side and not t.range] for side in (False, True))
+            sides = (
+                [t._replace(is_negative=False) for t in terms if t.is_negative == side and not t.range]
+                for side in (False, True)
+            )
             limbs = [self.as_terms(self.digits(side, count), 0, bool(at)) for at, side in enumerate(sides)]
             terms = [*limbs[0], *limbs[1], *(term for term in terms if term.range)]
         columns = defaultdict[int, list[Term]](list)
@@ -40,7 +43,9 @@ class Limbs(Sums):
                 low, high = term.range or (0, term.high)
                 upper = words.shift("sar" if term.range else "shr", term.x, size - offset)
                 own = (low >> size - offset, high >> size - offset) if term.range else None
-                columns[place].append(Term(0, words.cut(words.shift("shl", term.x, offset), size), None, term.is_negative))
+                columns[place].append(
+                    Term(0, words.cut(words.shift("shl", term.x, offset), size), None, term.is_negative)
+                )
                 columns[place + 1].append(Term(0, upper, None, term.is_negative, own))
             else:
                 columns[place].append(term.moved(-place * size))
@@ -82,7 +87,11 @@ class Limbs(Sums):
             low, high = (-part.high, -part.low) if part.is_negative else (part.low, part.high)
             if total.high + high > limit or total.low + low < -limit:
                 total = self._carried(total, carries)
-            total = _Part(words.apply("sub" if part.is_negative else "add", total.word, part.word), total.low + low, total.high + high)
+            total = _Part(
+                words.apply("sub" if part.is_negative else "add", total.word, part.word),
+                total.low + low,
+                total.high + high,
+            )
         return self._carried(total, carries).word, carries
 
     def _carried(self, total: _Part, carries: list[Term]) -> _Part:
@@ -97,7 +106,9 @@ class Limbs(Sums):
         """Whether to use an instruction that adds a product's two limbs to two registers."""
         words, term = self.words, wide[0]
         are_plain = all(own.y and own.place < 2 and own.high >> 2 * self.size == 0 for own in wide)
-        return are_plain and words.best("mul_limbs", term.x, term.y or term.x, term.x, term.x, limb=self.size) is not None
+        return (
+            are_plain and words.best("mul_limbs", term.x, term.y or term.x, term.x, term.x, limb=self.size) is not None
+        )
 
     def _by_split_products(self, products: list[Term], others: list[Term]) -> tuple[list[Term], list[Term]]:
         words, carries = self.words, list[Term]()

@@ -154,11 +154,15 @@ class Lowered:
         if isinstance(item, Stored):
             place = self._location(item.place, item.pointer)
             opcode = self.opcodes.store(place.transfer)
-            return _boundary.Step(opcode=opcode, results=[], operands=[value(item.value)], stores=place, advances=None, placed=True)
+            return _boundary.Step(
+                opcode=opcode, results=[], operands=[value(item.value)], stores=place, advances=None, placed=True
+            )
         row, inputs = item.pattern.row, item.inputs
         case = self.assembly.case(inputs[row.inputs.index(row.early_out)].high.bit_length()) if row.early_out else 255
         if row.immediates:
-            inputs = [word for at, word in enumerate(inputs) if word.kind == "state" or row.inputs[at] not in row.immediates]
+            inputs = [
+                word for at, word in enumerate(inputs) if word.kind == "state" or row.inputs[at] not in row.immediates
+            ]
         if item.advances is not None:
             row = self.opcodes.advance
         commuting = () if item.advances is not None or item.purpose == "" else item.pattern.commuting
@@ -201,7 +205,9 @@ class Lowered:
         for variable in own.live:
             numbers, distance = self._variables[variable], self._distance(at, variable)
             values = list(map(self._value, own.ending.outputs[variable])) if variable in own.ending.outputs else numbers
-            live_out += [_boundary.LiveOut(variable=n, value=v, distance=distance) for n, v in zip(numbers, values, strict=True)]
+            live_out += [
+                _boundary.LiveOut(variable=n, value=v, distance=distance) for n, v in zip(numbers, values, strict=True)
+            ]
         takes, gives = own.ending.takes, []
         if isinstance(exit, Branch):
             takes = self.compared(own)
@@ -209,7 +215,10 @@ class Lowered:
         elif isinstance(exit, Return) and exit.in_any_registers:
             masks = [mask_of(filter(assembly.constraint, members(assembly.inline_registers)))] * len(takes)
         else:
-            masks = [1 << register for register in (assembly.outgoing if isinstance(exit, Call) else assembly.incoming)[: len(takes)]]
+            masks = [
+                1 << register
+                for register in (assembly.outgoing if isinstance(exit, Call) else assembly.incoming)[: len(takes)]
+            ]
         if isinstance(exit, Call) and exit.result:
             gives = [(self._variables[exit.result][0], assembly.outgoing[0])]
         return _boundary.BasicBlock(

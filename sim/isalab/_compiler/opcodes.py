@@ -20,7 +20,9 @@ _LAST_CASE = 255
 class Opcodes:
     """Numbers opcodes and kinds of memory as they come."""
 
-    def __init__(self, assembly: Assembly, pipeline: PipelineConfig, classes: Sequence[str], pieces: Sequence[str]) -> None:
+    def __init__(
+        self, assembly: Assembly, pipeline: PipelineConfig, classes: Sequence[str], pieces: Sequence[str]
+    ) -> None:
         self.assembly, self.pipeline, self.pieces = assembly, pipeline, list(pieces)
         self.classes = {name: at for at, name in enumerate(classes)}
         self.general = functools.reduce(int.__or__, assembly.tiers)
@@ -34,7 +36,10 @@ class Opcodes:
         plain = _boundary.ValueKind(width=1, registers=self.general, moves=(self.of_row(assembly.copy), word))
         pointer = plain
         if self.pair_copy is not None:
-            moves = (self.pair_copy, self.transfer(assembly.memory(assembly.pointer_registers * assembly.word // 8, False)))
+            moves = (
+                self.pair_copy,
+                self.transfer(assembly.memory(assembly.pointer_registers * assembly.word // 8, False)),
+            )
             pointer = _boundary.ValueKind(width=assembly.pointer_registers, registers=assembly.pointers, moves=moves)
         fixed = (_boundary.ValueKind(width=1, registers=1 << register, moves=None) for register in (FLAG, STATE))
         self._kinds = [plain, pointer, *fixed]
@@ -55,7 +60,9 @@ class Opcodes:
 
     def cycles(self, row: Row, case: int = _LAST_CASE) -> float:
         """For which it holds the pipeline up, with a little for the wait after it."""
-        rules = [(own := self.pipeline.classes[self.classes[name]].cases)[min(case, len(own) - 1)] for name in row.timing]
+        rules = [
+            (own := self.pipeline.classes[self.classes[name]].cases)[min(case, len(own) - 1)] for name in row.timing
+        ]
         return sum(rule.issue + (max(rule.interval, *rule.results[:2]) - rule.issue) / 50 for rule in rules)
 
     def _number(self, key: Hashable, opcode: Opcode) -> int:
@@ -64,7 +71,9 @@ class Opcodes:
             self._opcodes.append(opcode)
         return self._numbers[key]
 
-    def of_row(self, row: Row, commuting: Sequence[tuple[str, str]] = (), reads_state: bool = False, case: int = _LAST_CASE) -> int:
+    def of_row(
+        self, row: Row, commuting: Sequence[tuple[str, str]] = (), reads_state: bool = False, case: int = _LAST_CASE
+    ) -> int:
         key = (row, reads_state, case)
         if (number := self._numbers.get(key)) is None:
             opcode = self._opcode(row, commuting, reads_state, case)
@@ -74,7 +83,9 @@ class Opcodes:
     @staticmethod
     def operands(row: Row) -> tuple[list[str], list[str]]:
         """The outputs and the inputs that have a register, in the order of an instruction's registers."""
-        return [n for n in row.outputs if n not in row.state], [n for n in row.inputs if n not in (*row.state, *row.immediates)]
+        return [n for n in row.outputs if n not in row.state], [
+            n for n in row.inputs if n not in (*row.state, *row.immediates)
+        ]
 
     def _opcode(self, row: Row, commuting: Sequence[tuple[str, str]], reads_state: bool, case: int) -> Opcode:
         assembly, (outputs, inputs) = self.assembly, self.operands(row)
@@ -93,12 +104,18 @@ class Opcodes:
         reads: list[tuple[Dependence, _boundary.Need]] = [(own, "at_issue") for own in pieces(row.inputs).values()]
         for at, name in enumerate(inputs, first_input):
             lags = name in row.shifted and assembly.address_lags
-            reads += [(own, "early" if name in row.shifted and not lags else "at_issue") for own in names(name, at, _AS_ADDRESS * lags)]
+            reads += [
+                (own, "early" if name in row.shifted and not lags else "at_issue")
+                for own in names(name, at, _AS_ADDRESS * lags)
+            ]
         writes = [(own, int(name in row.late)) for name, own in pieces(row.outputs).items()]
         for at, name in enumerate(outputs):
             writes += [(own, int(name in row.late)) for own in names(name, at)]
             if assembly.address_lags and name != row.flag:
-                writes += [(own, _BASE if row.timing[-1] == "alu" else int(name in row.late)) for own in names(name, at, _AS_ADDRESS)]
+                writes += [
+                    (own, _BASE if row.timing[-1] == "alu" else int(name in row.late))
+                    for own in names(name, at, _AS_ADDRESS)
+                ]
         uops = [
             UopShape(
                 timing=self.classes[timing],
@@ -122,9 +139,13 @@ class Opcodes:
 
     def _access(self, memory: Memory, timing: str, stores: bool, is_based: bool, in_list: bool = False) -> int:
         lags, uops = self.assembly.address_lags, []
-        pointer = [Dependence(register=1, offset=_AS_ADDRESS * lags + half) for half in range(self.assembly.pointer_registers)]
+        pointer = [
+            Dependence(register=1, offset=_AS_ADDRESS * lags + half) for half in range(self.assembly.pointer_registers)
+        ]
         for half in range(memory.registers):
-            data = [Dependence(register=0, offset=offset + half) for offset in (0, _AS_ADDRESS)[: 1 + (lags and not stores)]]
+            data = [
+                Dependence(register=0, offset=offset + half) for offset in (0, _AS_ADDRESS)[: 1 + (lags and not stores)]
+            ]
             reads: list[tuple[Dependence, _boundary.Need]] = [(own, "at_issue") for own in pointer if is_based]
             reads += [(own, "late") for own in data if stores]
             followed = memory.before_load if not stores and not in_list else None
@@ -137,7 +158,9 @@ class Opcodes:
                 writes=[(own, 0) for own in data if not stores],
             )
             uops.append(shape)
-        opcode = Opcode(results=[], operands=[0] * (1 + is_based), tied=[], apart=[], commuting=[], clobbers=0, uops=uops)
+        opcode = Opcode(
+            results=[], operands=[0] * (1 + is_based), tied=[], apart=[], commuting=[], clobbers=0, uops=uops
+        )
         return self._number(repr(opcode), opcode)
 
     def store(self, transfer: int) -> int:
@@ -150,14 +173,24 @@ class Opcodes:
 
     def transfer(self, memory: Memory) -> int:
         if memory not in self.memories:
-            based, direct = ((self._access(memory, memory.load, False, own), self._access(memory, memory.store, True, own)) for own in (True, False))
+            based, direct = (
+                (self._access(memory, memory.load, False, own), self._access(memory, memory.store, True, own))
+                for own in (True, False)
+            )
             listed = None
             if memory.lists:
                 start, load, store = memory.lists
                 each = (self._access(memory, load, False, True, True), self._access(memory, store, True, True, True))
                 row = Row("", "", (), ("p",), (start,), shifted=("p",) * self.assembly.address_lags)
                 listed = _boundary.TransferList(start=self.of_row(row), each=each)
-            reaches = [_boundary.Reach(pointers=r.pointers, lowest=r.lowest, highest=r.highest, steps=r.steps) for r in memory.reaches]
+            reaches = [
+                _boundary.Reach(pointers=r.pointers, lowest=r.lowest, highest=r.highest, steps=r.steps)
+                for r in memory.reaches
+            ]
             self.memories.append(memory)
-            self._transfers.append(_boundary.Transfer(bytes=memory.bytes, data=memory.data, based=based, direct=direct, reaches=reaches, list=listed))
+            self._transfers.append(
+                _boundary.Transfer(
+                    bytes=memory.bytes, data=memory.data, based=based, direct=direct, reaches=reaches, list=listed
+                )
+            )
         return self.memories.index(memory)

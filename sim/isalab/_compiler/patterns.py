@@ -60,7 +60,9 @@ class Pattern:
 def of_row(row: Row, word: int, custom: str | None = None) -> Pattern:
     def bits(name: str) -> int:
         values = row.immediates.get(name)
-        return max(values).bit_length() if isinstance(values, Sequence) else 1 if name in (row.flag, *row.bits) else word
+        return (
+            max(values).bit_length() if isinstance(values, Sequence) else 1 if name in (row.flag, *row.bits) else word
+        )
 
     sizes = [{name: bits(name) for name in row.inputs}, {name: 1 if name == row.flag else word for name in row.outputs}]
     return Pattern(row, semantics.lower(row.means, word, *sizes), word, custom)
@@ -94,7 +96,10 @@ def samples(word: int) -> list[list[int]]:
     generator, ones = random.Random(word), (1 << word) - 1
     rows = [[generator.getrandbits(word) | 1 << word - 3 for _ in range(WORDS)] for _ in range(_SAMPLES - 2)]
     rows += [[ones - 2, 2, ones, ones - 4], [ones >> 1, ones >> 1, 1, 0]]
-    return [[*words, int(at not in (1, 2)), int(at in (1, 2)), generator.getrandbits(MAX_STATE_BITS)] for at, words in enumerate(rows)]
+    return [
+        [*words, int(at not in (1, 2)), int(at in (1, 2)), generator.getrandbits(MAX_STATE_BITS)]
+        for at, words in enumerate(rows)
+    ]
 
 
 def _fed(feed: Feed, sample: Sequence[int], form: Form) -> list[int]:

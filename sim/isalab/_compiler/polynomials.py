@@ -26,7 +26,9 @@ class Polynomials:
         for offset in {term.place % size for term in terms if term.y} - {0}:
             group = [term for term in terms if term.y and term.place % size == offset]
             digits = self.settle([term.moved(-offset) for term in group], count, count)[0]
-            terms = self.sums.current([term for term in terms if term not in group]) + self.sums.as_terms(digits, offset)
+            terms = self.sums.current([term for term in terms if term not in group]) + self.sums.as_terms(
+                digits, offset
+            )
         in_state, rest = self._in_state(terms), list[Term]()
         terms = self.sums.current(terms, in_state)
         products = [term for term in terms if term.y or term.held]
@@ -47,7 +49,11 @@ class Polynomials:
                 columns[place] += [self._total(own)] if offset and self.keeps_funnels else own
         for term in products:
             self._multiply(term, columns[term.place // size], columns[term.place // size + 1])
-        above = [Term((place - wanted) * size, self._total(columns[place])) for place in range(wanted, count) if columns[place]]
+        above = [
+            Term((place - wanted) * size, self._total(columns[place]))
+            for place in range(wanted, count)
+            if columns[place]
+        ]
         return [self._total(columns[place]) for place in range(wanted)], rest + above
 
     def _total(self, column: list[Word]) -> Word:
@@ -62,7 +68,9 @@ class Polynomials:
 
         def cost(option: tuple[str, tuple[Word, ...]]) -> float:
             found = words.best(option[0], *option[1])
-            return found[0] + (option[0] != "gf2_muladd") * sum(own is not words.zero for own in addends) if found else 1e9
+            return (
+                found[0] + (option[0] != "gf2_muladd") * sum(own is not words.zero for own in addends) if found else 1e9
+            )
 
         name, inputs = min(options, key=cost)
         halves = words.do(name, *inputs, placed=False)

@@ -43,7 +43,11 @@ def instruction(use: Use, registers: Sequence[str], word: int) -> str:
     """`registers` has its results and then its operands."""
     row, names = use.pattern.row, dict[str, object]()
     inputs = [name for name in row.inputs if name not in row.state]
-    names |= {name: constant(own.number, word) for name, own in zip(inputs, use.inputs, strict=False) if name in row.immediates}
+    names |= {
+        name: constant(own.number, word)
+        for name, own in zip(inputs, use.inputs, strict=False)
+        if name in row.immediates
+    }
     names |= zip((name for name in inputs if name not in row.immediates), registers[len(use.outputs) :], strict=False)
     names |= zip((name for name in row.outputs if name not in row.state), registers, strict=False)
     return row.text.format(**names)
@@ -74,7 +78,9 @@ class Printer:
                     sizes[line.subject] = self.lowered.slot_memory(line.subject).bytes
             ends.append((ends[-1] if ends else 0) + len(block.lines))
         exits = ((at, block.exit) for at, block in enumerate(self.function.blocks))
-        loops = [(ends[exit.target - 1], ends[at]) for at, exit in exits if isinstance(exit, Branch) and exit.target <= at]
+        loops = [
+            (ends[exit.target - 1], ends[at]) for at, exit in exits if isinstance(exit, Branch) and exit.target <= at
+        ]
         for slot in (slot for slot in spans if slot < self.lowered.variables):
             for first, last in loops:
                 if spans[slot][0] < last and first <= spans[slot][1]:
@@ -112,16 +118,22 @@ class Printer:
                 row = assembly.pair_copy if line.opcode == lowered.opcodes.pair_copy else None
                 return (row or assembly.copy).text.format(r=registers[0], a=registers[1])
             case "adjust":
-                return lowered.rows.advance(line.offset, line.opcode != lowered.opcodes.adjust[0]).text.format(p=registers[0])
+                return lowered.rows.advance(line.offset, line.opcode != lowered.opcodes.adjust[0]).text.format(
+                    p=registers[0]
+                )
             case "spill" | "reload":
                 memory, pointer, offset = lowered.slot_memory(line.subject), None, self.slots[line.subject]
             case _:
                 region = self.function.regions[line.subject]
                 memory, pointer = lowered.rows.memory(region), line.registers[1] if line.registers[1:] else None
                 if line.steps:
-                    return assembly.stepping_access(memory, line.action == "store", line.registers[0], line.registers[1], line.offset < 0)
+                    return assembly.stepping_access(
+                        memory, line.action == "store", line.registers[0], line.registers[1], line.offset < 0
+                    )
                 offset = line.offset + (self.arrays[region] if pointer is None else 0)
-        return assembly.access(memory, line.action in ("store", "spill"), line.registers[0], pointer, offset, self.frame)
+        return assembly.access(
+            memory, line.action in ("store", "spill"), line.registers[0], pointer, offset, self.frame
+        )
 
     def _block(self, at: int) -> Iterator[Line]:
         items, lines = self.lowered.selection.blocks[at].items, iter(self.allocated.blocks[at].lines)
@@ -156,7 +168,11 @@ class Printer:
     def body(self) -> list[Line]:
         blocks = [list(self._block(at)) for at in range(len(self.function.blocks))]
         # With room for its branch, and for literals.
-        sizes = [16 + sum(line.text.count("; ") + 1 + 5 * (", =" in line.text) + line.text.startswith("ext_") for line in own) for own in blocks]
+        sizes = [
+            16
+            + sum(line.text.count("; ") + 1 + 5 * (", =" in line.text) + line.text.startswith("ext_") for line in own)
+            for own in blocks
+        ]
         targets = {block.exit.target for block in self.function.blocks if isinstance(block.exit, Branch)}
         lines = []
         for at, block in enumerate(self.function.blocks):
@@ -176,7 +192,13 @@ def _with_pools(lines: Sequence[Line], assembly: Assembly) -> Iterator[Line]:
             since = None
         yield line
         if since is not None or ", =" in line.text:
-            since = (since or 0) + line.text.count("; ") + 1 + 2 * (", =" in line.text) + line.text.startswith(("ext_", "bl"))
+            since = (
+                (since or 0)
+                + line.text.count("; ")
+                + 1
+                + 2 * (", =" in line.text)
+                + line.text.startswith(("ext_", "bl"))
+            )
     if since is not None and assembly.literal_reach:
         yield Line(".ltorg")
 
@@ -186,7 +208,11 @@ def function(name: str, body: Sequence[Line], frame: Frame, assembly: Assembly) 
     whole = _with_pools([*map(Line, assembly.enter(frame)), *body, *map(Line, assembly.leave(frame))], assembly)
     single = [Line(text, line.inlined) for line in whole for text in line.text.split("; ")]
     texts = assembly.finish([line.text for line in single])
-    lines = [Line(f'    .section .text.{name}, "ax"'), Line(f"    .balign {assembly.alignment}"), Line(f"    .global {name}")]
+    lines = [
+        Line(f'    .section .text.{name}, "ax"'),
+        Line(f"    .balign {assembly.alignment}"),
+        Line(f"    .global {name}"),
+    ]
     lines += [Line(f"    .type {name}, %function"), Line(f"{name}:")]
     present: tuple[Kernel, ...] = ()
     for text, (_, inlined) in zip(texts, single, strict=True):

@@ -144,7 +144,9 @@ def _recipe(pattern: Pattern, matches: Sequence[Match], wanted: Form, feed: Feed
     sources = (Source(s) if s < 0 else Source(feed.index(min(s, BIT)), s == NOT_BIT) for s in own if s != ACCUMULATOR)
     outputs = [Source(count + match.output, match.inverted) for match in matches]
     claims = tuple((match, wanted, feed, at) for at, match in enumerate(matches, first))
-    return Recipe(count, (Step(pattern, tuple(sources)),), tuple(outputs[: len(outputs) - (ACCUMULATOR in feed)]), claims)
+    return Recipe(
+        count, (Step(pattern, tuple(sources)),), tuple(outputs[: len(outputs) - (ACCUMULATOR in feed)]), claims
+    )
 
 
 def stateless(name: str, available: Sequence[Pattern], word: int, limb: int = 0) -> list[Recipe]:
@@ -159,7 +161,10 @@ def stateless(name: str, available: Sequence[Pattern], word: int, limb: int = 0)
     ]
     if len(found) == 2:
         whole = {recipe.steps[0].pattern for recipe in recipes if recipe}
-        alone = [[_recipe(m.pattern, [m], wanted, feed, at) for m in own if m.pattern not in whole] for at, own in enumerate(found)]
+        alone = [
+            [_recipe(m.pattern, [m], wanted, feed, at) for m in own if m.pattern not in whole]
+            for at, own in enumerate(found)
+        ]
         pairs = (first.then(second) for first, second in itertools.product(*alone) if first and second)
         recipes += [pair for pair in pairs if pair.customs or not whole]
     return [recipe for recipe in recipes if recipe]
@@ -171,7 +176,9 @@ def _on_accumulator(pattern: Pattern, pieces: Mapping[str, int]) -> Pattern:
     plain = plain_inputs(pattern)
     build = Builder([*(node.bits for node in pattern.form.nodes[: len(plain)]), total])
     places = dict(zip(pieces, itertools.accumulate(pieces.values(), initial=0), strict=False))
-    state = {n: build.cut(build.apply("shr", len(plain), build.constant(places[n])), bits) for n, bits in pieces.items()}
+    state = {
+        n: build.cut(build.apply("shr", len(plain), build.constant(places[n])), bits) for n, bits in pieces.items()
+    }
     results = build.inline(pattern.form, [*range(len(plain)), *(state[name] for name in row.inputs[len(plain) :])])
     state |= {name: value for name, value in zip(row.outputs, results, strict=True) if name in state}
     moved = (build.apply("shl", value, build.constant(places[name])) for name, value in state.items())
@@ -206,7 +213,9 @@ def simplest(recipes: Sequence[Recipe]) -> Recipe:
     return min(recipes, key=lambda recipe: (len(recipe.steps), sum(len(step.sources) for step in recipe.steps)))
 
 
-def accumulator(available: Sequence[Pattern], sizes: Mapping[str, int], word: int) -> tuple[int, dict[str, list[Recipe]]]:
+def accumulator(
+    available: Sequence[Pattern], sizes: Mapping[str, int], word: int
+) -> tuple[int, dict[str, list[Recipe]]]:
     """The bits of the state that serves best as an accumulator, and the recipes on it."""
     layouts = [(name,) for name, bits in sizes.items() if bits >= 2 * word]
     if not layouts and len(sizes) <= _MAX_PIECES and sum(sizes.values()) >= 2 * word:
@@ -237,18 +246,28 @@ def parsed(binding: Binding, operation: Operation, customs: Mapping[str, Pattern
         number = re.fullmatch(r"(0|[1-9]\d*|0[xX][0-9a-fA-F]+)[uU]?", text)
         return Source(~int(number[1], 0)) if number else names.get(text)
 
-    for statement in filter(None, map(str.strip, re.sub(r"/\*.*?\*/|//[^\n]*", " ", binding.text, flags=re.S).split(";"))):
-        copy, call = re.fullmatch(r"(?:word\s+)?(\w+)\s*=\s*(\w+)", statement), re.fullmatch(r"ext_(\w+)\s*\(([\w\s,&]*)\)", statement)
+    for statement in filter(
+        None, map(str.strip, re.sub(r"/\*.*?\*/|//[^\n]*", " ", binding.text, flags=re.S).split(";"))
+    ):
+        copy, call = (
+            re.fullmatch(r"(?:word\s+)?(\w+)\s*=\s*(\w+)", statement),
+            re.fullmatch(r"ext_(\w+)\s*\(([\w\s,&]*)\)", statement),
+        )
         if copy and (copied := source(copy[2])):
             names[copy[1]] = copied
         elif call and (pattern := customs.get(call[1])):
-            arguments, count = re.sub(r"\s", "", call[2]).split(",") if call[2].strip() else [], len(plain_outputs(pattern))
+            arguments, count = (
+                re.sub(r"\s", "", call[2]).split(",") if call[2].strip() else [],
+                len(plain_outputs(pattern)),
+            )
             sources = [own for own in map(source, arguments[count:]) if own]
             if len(arguments) != count + len(plain_inputs(pattern)) or len(sources) != len(arguments) - count:
                 return None
             for name, own in zip(plain_inputs(pattern), sources, strict=True):
                 values = pattern.row.immediates.get(name)
-                fits = values is None or (own.at < 0 and (~own.at in values if isinstance(values, Sequence) else values(~own.at)))
+                fits = values is None or (
+                    own.at < 0 and (~own.at in values if isinstance(values, Sequence) else values(~own.at))
+                )
                 if not fits or ~own.at >> pattern.word > 0:
                     return None
             if not all(re.fullmatch(r"&\w+", argument) for argument in arguments[:count]):
@@ -272,6 +291,10 @@ def as_c(recipe: Recipe, operation: Operation) -> str:
     for step in recipe.steps:
         outputs = [f"out{len(names) + at}" for at in range(len(plain_outputs(step.pattern)))]
         arguments = [*(f"&{name}" for name in outputs), *map(text, step.sources)]
-        lines += [f"word {', '.join(outputs)};"] * bool(outputs) + [f"ext_{step.pattern.custom}({', '.join(arguments)});"]
+        lines += [f"word {', '.join(outputs)};"] * bool(outputs) + [
+            f"ext_{step.pattern.custom}({', '.join(arguments)});"
+        ]
         names += outputs
-    return " ".join(lines + [f"{name} = {text(own)};" for name, own in zip(operation.outputs, recipe.outputs, strict=True)])
+    return " ".join(
+        lines + [f"{name} = {text(own)};" for name, own in zip(operation.outputs, recipe.outputs, strict=True)]
+    )

@@ -64,7 +64,9 @@ class Repertoire:
     def opaque(self) -> dict[str, Binding]:
         """The bindings that are C which the compiler cannot see through, and that nothing else stands in for."""
         given = self.given.bindings.items()
-        return {n: own for n, own in given if not any(recipe.customs and recipe.is_proved for recipe in self.recipes(n))}
+        return {
+            n: own for n, own in given if not any(recipe.customs and recipe.is_proved for recipe in self.recipes(n))
+        }
 
     def _recipes(self, name: str, limb: int = 0) -> list[Recipe]:
         bound = self._bound.get(name)
@@ -97,7 +99,9 @@ class Repertoire:
 
     def least_cycles(self, name: str, limb: int = 0) -> float | None:
         own = self.recipes(name, limb) if limb else self.recipes(name)
-        costs = sorted(((sum(self.cycles(step.pattern.row) for step in r.steps), r) for r in own), key=lambda each: each[0])
+        costs = sorted(
+            ((sum(self.cycles(step.pattern.row) for step in r.steps), r) for r in own), key=lambda each: each[0]
+        )
         return next((cost for cost, recipe in costs if recipe.is_proved), None)
 
     @functools.cached_property
@@ -118,5 +122,7 @@ class Repertoire:
 
 def _is_whole(recipe: Recipe) -> bool:
     """Whether it wastes no output and takes no operand twice."""
-    twice = any(len({s for s in step.sources if s.at >= 0}) < sum(s.at >= 0 for s in step.sources) for step in recipe.steps)
+    twice = any(
+        len({s for s in step.sources if s.at >= 0}) < sum(s.at >= 0 for s in step.sources) for step in recipe.steps
+    )
     return recipe.values == recipe.inputs + len(recipe.outputs) and not twice

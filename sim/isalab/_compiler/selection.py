@@ -41,7 +41,9 @@ def _variables(function: Function) -> list[Variable]:
     """In an order that is the same in every process."""
     found = dict.fromkeys(function.parameters)
     for block in function.blocks:
-        found |= dict.fromkeys([*(leaf for leaf in block.leaves.values() if isinstance(leaf, Variable)), *block.outputs])
+        found |= dict.fromkeys(
+            [*(leaf for leaf in block.leaves.values() if isinstance(leaf, Variable)), *block.outputs]
+        )
         found |= dict.fromkeys(block.advances)
     return list(found)
 
@@ -54,8 +56,14 @@ def _in_state(function: Function, words: Words, variables: Sequence[Variable]) -
         if writers and function.kernel.limb is None and function.word == words.bits:
             words.part = writers[-1].parts[writers[-1].outputs[variable]]
             choices, kind = words.part.choices, "binary" if is_binary else "integer"
-            fits = variable.high >> words.repertoire.accumulator_bits(kind) == 0 and Accumulator(words).exists(is_binary)
-            if fits and choices.made.get("sums", "state") == "state" and choices.pick("carried", ("state", "words")) == "state":
+            fits = variable.high >> words.repertoire.accumulator_bits(kind) == 0 and Accumulator(words).exists(
+                is_binary
+            )
+            if (
+                fits
+                and choices.made.get("sums", "state") == "state"
+                and choices.pick("carried", ("state", "words")) == "state"
+            ):
                 found[variable] = is_binary
     return found
 
@@ -71,7 +79,11 @@ def select(function: Function, choices: Choices, repertoire: Repertoire, backend
         entering = (function.live[at - 1] if at else set()) & (read | (live - block.outputs.keys()))
         ending = legaliser.run(live, in_state, entering)
         if isinstance(block.exit, Branch):
-            is_flag = block.exit.condition.relation == "equal" and ending.takes[0].kind == "flag" and ending.takes[1].known == 0
+            is_flag = (
+                block.exit.condition.relation == "equal"
+                and ending.takes[0].kind == "flag"
+                and ending.takes[1].known == 0
+            )
             ending.takes = ending.takes[:1] if is_flag else [words.plain(word) for word in ending.takes]
         roots = [*(word for own in ending.outputs.values() for word in own), *ending.takes]
         items = _with_one_flag(_with_early_stores(Cover(words).run(roots), legaliser.loads), ending, words)
@@ -99,7 +111,11 @@ def _with_early_stores(items: list[Use | Stored], loads: Sequence[Word]) -> list
             ordered.append(item)
             made.update(item.outputs)
             # One of a value that is there anyway stays where it is.
-            while stores and stores[-1].value in coming and all(map(is_ready, filter(None, (*inputs_of(stores[-1]), waits_for[id(stores[-1])])))):
+            while (
+                stores
+                and stores[-1].value in coming
+                and all(map(is_ready, filter(None, (*inputs_of(stores[-1]), waits_for[id(stores[-1])]))))
+            ):
                 ordered.append(stores.pop())
         elif stores and stores[-1] is item:
             ordered.append(stores.pop())
@@ -125,7 +141,9 @@ def _with_one_flag(items: list[Use | Stored], ending: Ending, words: Words) -> l
                 present, since = next((word for word in item.outputs if word.kind == "flag"), None), at
             at += 1
             continue
-        maker = next(before for before in range(min(since, at - 1), -1, -1) if flag in getattr(items[before], "outputs", ()))
+        maker = next(
+            before for before in range(min(since, at - 1), -1, -1) if flag in getattr(items[before], "outputs", ())
+        )
         if flag not in saved and _hoisted(items, maker, at):
             at, present, since = _restart(items, maker)
             continue
@@ -159,7 +177,11 @@ def _hoisted(items: list[Use | Stored], maker: int, reader: int) -> bool:
         item = items[at]
         if (at > maker and _writes_flag(item)) or needed & set(getattr(item, "outputs", ())):
             inputs = inputs_of(item)
-            if not isinstance(item, Use) or item.purpose != "plain" or any(word.op == "load" and word.number for word in inputs):
+            if (
+                not isinstance(item, Use)
+                or item.purpose != "plain"
+                or any(word.op == "load" and word.number for word in inputs)
+            ):
                 return False
             moved.append(at)
             needed.update(inputs, *(word.operands for word in inputs if word.op == "load"))
@@ -175,4 +197,6 @@ def _converted(words: Words, word: Word, to_flag: bool) -> Use:
     if recipe is None:
         raise UnfitError("no instruction saves the flag")
     (pattern, sources), words.part = recipe.steps[0], word.part
-    return words.use(pattern, [words.constant(~source.at) if source.at < 0 else word for source in sources], "copy_bit", True)
+    return words.use(
+        pattern, [words.constant(~source.at) if source.at < 0 else word for source in sources], "copy_bit", True
+    )

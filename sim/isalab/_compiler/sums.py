@@ -24,12 +24,17 @@ class Sums:
         """With what is no longer in the state, or cannot stay there, as words."""
         if not any(term.held for term in terms):
             return terms
-        if any(term.held and not term.held.words and (term.place or term.is_negative or not may_stay) for term in terms):
+        if any(
+            term.held and not term.held.words and (term.place or term.is_negative or not may_stay) for term in terms
+        ):
             self.accumulator.read_out()
         found = []
         for term in terms:
             if term.held and term.held.words is not None:
-                found += [Term(term.place + at * self.words.bits, w, None, term.is_negative) for at, w in enumerate(term.held.words)]
+                found += [
+                    Term(term.place + at * self.words.bits, w, None, term.is_negative)
+                    for at, w in enumerate(term.held.words)
+                ]
             else:
                 found.append(term)
         return found
@@ -47,7 +52,10 @@ class Sums:
         """Left by less than a limb."""
         words, size = self.words, self.size
         low, high = [self.pieces(word, amount)[0] for word in digits], [self.pieces(word, amount)[1] for word in digits]
-        return [words.apply("or", x, words.cut(y, size)) for x, y in zip([words.zero, *high], [*low, words.zero], strict=True)]
+        return [
+            words.apply("or", x, words.cut(y, size))
+            for x, y in zip([words.zero, *high], [*low, words.zero], strict=True)
+        ]
 
     def pieces(self, word: Word, amount: int) -> tuple[Word, Word]:
         """A limb's two parts once it is shifted left. The first may have bits above the limb."""
@@ -81,13 +89,26 @@ class Sums:
         if product and product.y:
             some = Word("result", words.mask, words.part)
             plain = words.best("mul", product.x, product.y)
-            fused = [words.best(name, product.x, product.y, *[some] * count) for name, count in (("muladd", 1), ("muladd2", 2))]
+            fused = [
+                words.best(name, product.x, product.y, *[some] * count)
+                for name, count in (("muladd", 1), ("muladd2", 2))
+            ]
             fused += [words.best("squadd", product.x, some)] * (product.x is product.y)
-            fused += [words.best("mul2add", product.x, product.y, some)] * any(t.y and t.place % self.size == 1 for t in terms)
+            fused += [words.best("mul2add", product.x, product.y, some)] * any(
+                t.y and t.place % self.size == 1 for t in terms
+            )
             cheapest = min((own for own in fused if own), key=lambda own: own[0], default=None)
             is_fused = cheapest and (not plain or cheapest[0] < plain[0] + 1.5)
-            ways += ["columns", "chains"] if is_fused else ["chains", "columns"] if cheapest or words.best("add2", some, some, some) else ["chains"]
-            if words.repertoire.use != "where-faster" and (has_state or (is_fused and cheapest and cheapest[1].customs)):
+            ways += (
+                ["columns", "chains"]
+                if is_fused
+                else ["chains", "columns"]
+                if cheapest or words.best("add2", some, some, some)
+                else ["chains"]
+            )
+            if words.repertoire.use != "where-faster" and (
+                has_state or (is_fused and cheapest and cheapest[1].customs)
+            ):
                 del ways[1:]
         elif not ways and max(Counter(term.place for term in terms).values(), default=0) > 2:
             some = Word("result", words.mask, words.part)
@@ -127,7 +148,10 @@ class Sums:
                 continue
             if term.range:
                 sign = words.shift("sar", term.x, size - 1)
-                pending += [Term(term.place + at * size, sign if at else term.x, None, term.is_negative) for at in range(count - place)][::-1]
+                pending += [
+                    Term(term.place + at * size, sign if at else term.x, None, term.is_negative)
+                    for at in range(count - place)
+                ][::-1]
             elif term.y and (place == count - 1 or term.high <= words.mask) and (way != "state" or term.is_negative):
                 pending.append(Term(term.place, words.apply("mul", term.x, term.y), None, term.is_negative))
             elif term.y and way != "state" and not words.best("mul", term.x, term.y):
@@ -184,7 +208,11 @@ class Sums:
             columns = Columns(words, count, bound)
             columns.add_all(added, now)
             if not wraps:
-                above = [Term((place - wanted) * size, word) for place in range(wanted, count) for word in columns.columns[place]]
+                above = [
+                    Term((place - wanted) * size, word)
+                    for place in range(wanted, count)
+                    for word in columns.columns[place]
+                ]
                 return [(*columns.columns[place], words.zero)[0] for place in range(wanted)], above
             chains.sum = {place: column[0] for place, column in columns.columns.items() if column}
         else:

@@ -127,7 +127,9 @@ class Words:
             return self.zero if amount else x
         amount = min(amount, self.bits - 1)
         if x.op == "constant":
-            return self.constant(FOLD["shl" if op == "shl" else "shr"](x.number - (op == "sar" and 1 << self.bits), amount))
+            return self.constant(
+                FOLD["shl" if op == "shl" else "shr"](x.number - (op == "sar" and 1 << self.bits), amount)
+            )
         if x.op == op:
             return self.shift(op, x.operands[0], x.number + amount)
         return self._new(op, self.mask if op == "sar" else FOLD[op](x.high, amount), self.plain(x), number=amount)
@@ -144,13 +146,20 @@ class Words:
 
     def best(self, name: str, *inputs: Word, limb: int = 0) -> tuple[float, Recipe] | None:
         """The cheapest recipe for an operation on these inputs, and its cost."""
-        forms = tuple(own.number if own.op == "constant" else (own.kind, own.inverted, own.high.bit_length()) for own in inputs)
+        forms = tuple(
+            own.number if own.op == "constant" else (own.kind, own.inverted, own.high.bit_length()) for own in inputs
+        )
         key, memo = (name, limb, forms, self.barred), self.repertoire.memo
         if key not in memo:
             recipes = self.repertoire.recipes(name, limb) if limb else self.repertoire.recipes(name)
             costs = [(cost, recipe) for recipe in recipes if (cost := self._cost(recipe, inputs)) is not None]
             usable = (each for each in sorted(costs, key=lambda each: each[0]) if not each[1].customs & self.barred)
-            fitting = {n for _, recipe in costs if recipe.customs and _is_natural(recipe) and recipe.is_proved for n in recipe.customs}
+            fitting = {
+                n
+                for _, recipe in costs
+                if recipe.customs and _is_natural(recipe) and recipe.is_proved
+                for n in recipe.customs
+            }
             memo[key] = next((each for each in usable if each[1].is_proved), None), fitting
         found, fitting = cast(tuple[tuple[float, Recipe] | None, set[str]], memo[key])
         self.fitted |= fitting
@@ -169,11 +178,17 @@ class Words:
                 elif word is None:
                     continue
                 elif name == row.flag:
-                    total += 0 if (word.kind, word.inverted) == ("flag", inverted) else _INTO_FLAG + _OUT_OF_FLAG * (word.kind == "flag")
+                    total += (
+                        0
+                        if (word.kind, word.inverted) == ("flag", inverted)
+                        else _INTO_FLAG + _OUT_OF_FLAG * (word.kind == "flag")
+                    )
                 elif word.op == "constant":
                     total += _TIED_CONSTANT if name in row.outputs else _CONSTANT
                 else:
-                    total += _OUT_OF_FLAG * (word.kind == "flag") + (name in row.outputs and sources.count((at, inverted)) > 1)
+                    total += _OUT_OF_FLAG * (word.kind == "flag") + (
+                        name in row.outputs and sources.count((at, inverted)) > 1
+                    )
                 total += word.high.bit_length() / 1e4 if name == row.early_out else 0
         is_preferred = recipe.customs and self.repertoire.use != "where-faster" and _is_natural(recipe)
         return total * PREFERRED if is_preferred else total
@@ -200,7 +215,9 @@ class Words:
         row, use = pattern.row, Use(pattern, list(inputs), [], self.part, placed, purpose)
         for name in plain_outputs(pattern):
             is_flag = name == row.flag
-            use.outputs.append(Word("result", 1 if is_flag else self.mask, self.part, kind="flag" if is_flag else "word", source=use))
+            use.outputs.append(
+                Word("result", 1 if is_flag else self.mask, self.part, kind="flag" if is_flag else "word", source=use)
+            )
         if purpose != "copy_bit":
             self.flag = next((word for word in use.outputs if word.kind == "flag"), self.flag)
         if row.state:
@@ -250,7 +267,9 @@ class Words:
         flag.inverted = inverted
         return flag
 
-    def conversion(self, name: str, takes: tuple[bool, bool], gives_flag: bool, inverted: bool = False) -> Recipe | None:
+    def conversion(
+        self, name: str, takes: tuple[bool, bool], gives_flag: bool, inverted: bool = False
+    ) -> Recipe | None:
         """One instruction. `takes`: whether from the flag, and whether that holds the opposite."""
         key, memo = (name, takes, gives_flag, inverted, self.barred), self.repertoire.memo
         if key not in memo:
@@ -260,11 +279,21 @@ class Words:
                 if recipe.customs & self.barred or len(recipe.steps) != 1 or recipe.steps[0].pattern.row.state:
                     continue
                 (pattern, sources), (output, *_) = recipe.steps[0], recipe.outputs
-                read = [(own == pattern.row.flag, s.inverted) for own, s in zip(pattern.row.inputs, sources, strict=True) if s.at >= 0]
+                read = [
+                    (own == pattern.row.flag, s.inverted)
+                    for own, s in zip(pattern.row.inputs, sources, strict=True)
+                    if s.at >= 0
+                ]
                 gives = (pattern.row.outputs[output.at - 1] == pattern.row.flag, output.inverted)
-                if read == [takes] and gives == (gives_flag, inverted) and (cost := self._cost(recipe, [probe])) is not None:
+                if (
+                    read == [takes]
+                    and gives == (gives_flag, inverted)
+                    and (cost := self._cost(recipe, [probe])) is not None
+                ):
                     costs.append((cost, recipe))
-            memo[key] = next((recipe for _, recipe in sorted(costs, key=lambda each: each[0]) if recipe.is_proved), None)
+            memo[key] = next(
+                (recipe for _, recipe in sorted(costs, key=lambda each: each[0]) if recipe.is_proved), None
+            )
         return cast(Recipe | None, memo[key])
 
 
@@ -282,4 +311,6 @@ def _is_natural(recipe: Recipe) -> bool:
 
     wanted = multiplies({node.op for node in recipe.claims[0][1].nodes})
     constants = [source.at for step in recipe.steps for source in step.sources if source.at < 0]
-    return ~1 not in constants and all(wanted or not multiplies({n.op for n in step.pattern.form.nodes}) for step in recipe.steps)
+    return ~1 not in constants and all(
+        wanted or not multiplies({n.op for n in step.pattern.form.nodes}) for step in recipe.steps
+    )

@@ -132,7 +132,9 @@ class Profile:
             self._function(name).inclusive.add(cost)
         if self.groups:
             templates = self.source.templates
-            stack = [f"{templates.get(name) or templates.get(file or '', '')}:{name}" for name, file in (*callers, *here)]
+            stack = [
+                f"{templates.get(name) or templates.get(file or '', '')}:{name}" for name, file in (*callers, *here)
+            ]
             for table, entry in activities.sort(stack).items():
                 self.groups[table][entry].add(cost)
 

@@ -55,9 +55,16 @@ class Source:
         def with_inlined(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
             own = frames[0]
             names = self.inlined[(own.line or 0) - 1 :][:1] if own.file == ASSEMBLY and own.line else ()
-            return tuple(replace(own, function=name) for name in names[0]) if names and own.function in names[0][:1] else frames
+            return (
+                tuple(replace(own, function=name) for name in names[0])
+                if names and own.function in names[0][:1]
+                else frames
+            )
 
-        return {address: with_inlined(tuple(map(tidy, found))) for address, found in self.executable.frames(addresses).items()}
+        return {
+            address: with_inlined(tuple(map(tidy, found)))
+            for address, found in self.executable.frames(addresses).items()
+        }
 
     def text(self, frame: Frame) -> str | None:
         lines = self.texts.get(frame.file or "", "").split("\n")

@@ -55,7 +55,9 @@ class Setting(Protocol):
         """Its best."""
 
 
-def kernel(level: str, name: str, in_place: bool = False, multiplies: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Kernel]]:
+def kernel(
+    level: str, name: str, in_place: bool = False, multiplies: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Kernel]]:
     """Turns `build(code, parameters..., *, options...)` into a function of the options, by which `name` is formatted.
     Its annotations give the C declaration. The option `limb` is for a reduced radix."""
 
@@ -67,7 +69,9 @@ def kernel(level: str, name: str, in_place: bool = False, multiplies: bool = Fal
 
         def make(limb: int | None = None, **options: Hashable) -> Kernel:
             own = name.format(**options) + (f"_radix{limb}" if limb and "{n}" in name else "")
-            return Kernel(own, level, parameters, gives_word, in_place, build, tuple(sorted(options.items())), limb, multiplies)
+            return Kernel(
+                own, level, parameters, gives_word, in_place, build, tuple(sorted(options.items())), limb, multiplies
+            )
 
         return make
 
@@ -139,7 +143,7 @@ class Code:
         code, variables, arguments = Code(kernel, setting, choices), [], list[Number | Source]()
         for name, kind in kernel.parameters:
             if kind == "word":
-                variables.append(Variable("number", (1 << code.word) - 1))
+                variables.append(Variable("number", code.mask))
                 arguments.append(code.read(variables[-1]))
                 continue
             region = code._region("parameter", name, code.word // 8, is_constant=kind == "source")
@@ -150,12 +154,14 @@ class Code:
         assert kernel.build
         result: Any = kernel.build(code, *arguments, **dict(kernel.options))
         results = () if result is None else result if isinstance(result, Sequence) else (result,)
-        code._end(Return(tuple(code._index(code.fitting(value, code.word)) for value in results)))
+        code._end(Return(tuple(code._index(code.fitting(value, code.bits)) for value in results)))
         function = Function(kernel, code.word, variables, code._blocks, code._regions, code._inlined)
         function.prune()
         for variable, node in ((v, block.nodes[at]) for block in function.blocks for v, at in block.outputs.items()):
             if variable.kind == "number" and not 0 <= node.low <= node.high <= variable.high:
-                raise RangeError(f"{kernel.name}: {node.low:#x} to {node.high:#x} in a variable up to {variable.high:#x}")
+                raise RangeError(
+                    f"{kernel.name}: {node.low:#x} to {node.high:#x} in a variable up to {variable.high:#x}"
+                )
         return function
 
     def choose(self, name: str, *options: T) -> T:
@@ -201,7 +207,11 @@ class Code:
             return self.read(leaf).index
         if (variable := self._passed.get((value.block, value.index))) is None:
             is_pointer = node.op == "element"
-            variable = Variable("pointer", region=self._regions[node.table[1]]) if is_pointer else Variable("number", node.high)
+            variable = (
+                Variable("pointer", region=self._regions[node.table[1]])
+                if is_pointer
+                else Variable("number", node.high)
+            )
             self._passed[value.block, value.index] = variable
             self._constant.add(variable)
             value.block.outputs[variable] = value.index
@@ -310,7 +320,9 @@ class Code:
 
     def array(self, count: int) -> Array:
         """Its words stay in registers, or are spilled, unless a loop or a call needs them in memory."""
-        return Array(self, self._region("local", f"local{len(self._regions)}", self.word // 8, count=count), None, self.bits)
+        return Array(
+            self, self._region("local", f"local{len(self._regions)}", self.word // 8, count=count), None, self.bits
+        )
 
     def table(self, entries: Sequence[int], bits: int | None = None, in_flash: bool = False) -> Source:
         """Constants of so many bits. Only the kernel itself can read those in the flash."""
@@ -477,10 +489,12 @@ class Code:
         self._start(weight)
 
     def call(self, callee: Kernel, *arguments: Source | Operand) -> Number:
-        """Gives its word, if it has one."""
+        """Gives its word, if it has one. It counts in the same limbs as this function."""
         callee = self.setting.replacement(callee) or callee
-        nodes = (self._address(a) if isinstance(a, Source) else self._index(self.fitting(a, self.word)) for a in arguments)
-        result = Variable("number", (1 << self.word) - 1) if callee.gives_word else None
+        nodes = (
+            self._address(a) if isinstance(a, Source) else self._index(self.fitting(a, self.bits)) for a in arguments
+        )
+        result = Variable("number", self.mask) if callee.gives_word else None
         self._end(Call(callee, tuple(nodes), result))
         self._start(self._open.block.weight)
         self._constant.update(filter(None, [result]))

@@ -206,7 +206,9 @@ class Function:
             store.is_dead |= region.kind == "local" and not region.escapes and store.place.offset not in region.loaded
         self.live = [set() for _ in self.blocks]
         starts: list[set[Variable]] = [set() for _ in range(len(self.blocks) + 1)]
-        has_loops = any(block.exit.target <= at for at, block in enumerate(self.blocks) if isinstance(block.exit, Branch))
+        has_loops = any(
+            block.exit.target <= at for at, block in enumerate(self.blocks) if isinstance(block.exit, Branch)
+        )
         changed = True
         while changed:
             changed = False

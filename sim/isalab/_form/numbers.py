@@ -69,7 +69,14 @@ class Number:
         """The product without carries."""
         return self.code.apply("clmul", self, other)
 
-    __radd__, __rmul__, __rand__, __ror__, __rxor__, __rmatmul__ = __add__, __mul__, __and__, __or__, __xor__, __matmul__
+    __radd__, __rmul__, __rand__, __ror__, __rxor__, __rmatmul__ = (
+        __add__,
+        __mul__,
+        __and__,
+        __or__,
+        __xor__,
+        __matmul__,
+    )
 
     def __bool__(self) -> bool:
         raise TypeError("a number is not known while its function is built")

@@ -116,7 +116,9 @@ class _Normaliser:
             return self.bit(first, source) if source >= 0 else _ZERO
         if node.op == "clmul":
             pairs = range(max(0, at - self.nodes[last].bits + 1), min(at + 1, self.nodes[first].bits))
-            return functools.reduce(frozenset.__xor__, (_product(self.bit(first, i), self.bit(last, at - i)) for i in pairs), _ZERO)
+            return functools.reduce(
+                frozenset.__xor__, (_product(self.bit(first, i), self.bit(last, at - i)) for i in pairs), _ZERO
+            )
         if node.op == "select":
             x, y = self.bit(node.operands[1], at), self.bit(last, at)
             return y ^ _product(self._is_set(first), x ^ y)
@@ -153,7 +155,9 @@ def _agree_by_solver(first: Form, second: Form) -> bool:
     def term(node: Node, operands: Sequence[Any], nodes: Sequence[Node]) -> Any:
         x, y = operands[0], operands[-1]
         if node.op == "table":
-            return functools.reduce(lambda rest, at: z3.If(x == at, number(node.table[at]), rest), range(len(node.table)), x)
+            return functools.reduce(
+                lambda rest, at: z3.If(x == at, number(node.table[at]), rest), range(len(node.table)), x
+            )
         if node.op in ("popcount", "clmul"):
             bits = range(nodes[node.operands[0]].bits)
             if node.op == "popcount":
@@ -192,7 +196,10 @@ def agree(first: Form, second: Form, word: int, may_solve: bool = True) -> bool:
     if not may_solve:
         return False
     generator = random.Random(1)
-    rows = [tuple(generator.choice((0, 1, node.high, *[generator.randint(0, node.high)] * 3)) for node in inputs) for _ in range(_SAMPLES)]
+    rows = [
+        tuple(generator.choice((0, 1, node.high, *[generator.randint(0, node.high)] * 3)) for node in inputs)
+        for _ in range(_SAMPLES)
+    ]
     if evaluate(first, rows) != evaluate(second, rows):
         return False
     return cache.cached_data("proofs", (first, second, _SOLVER_STEPS), lambda: _agree_by_solver(first, second))

@@ -163,7 +163,10 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
         )
     try:
         instance, values, tried, fitted = trial.choose(Instance.of(target, core.architecture), machine, core, options)
-        (elf, matches), used = programs.workload(instance, machine, values), programs.plan(instance, machine, values).used
+        (elf, matches), used = (
+            programs.workload(instance, machine, values),
+            programs.plan(instance, machine, values).used,
+        )
         warnings += filter(None, [programs.own_kernels(instance, machine)[1]])
     except UnsuitableError as reason:
         raise type(reason)(f"{label}: {reason}") from None
@@ -177,7 +180,10 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     warnings += [f"{name}={spelt(target.pinned[name])} has no effect with these algorithms" for name in idle]
     chosen = [name for name in variant if name in tried]
     matched = [dict(zip(("instruction", "function", "operation", "places"), own, strict=True)) for own in matches.used]
-    fitted |= {*matches.fitted, *(server for name, server in kernels.items() if name.startswith("gf2_") and instance.problem.concerns(name))}
+    fitted |= {
+        *matches.fitted,
+        *(server for name, server in kernels.items() if name.startswith("gf2_") and instance.problem.concerns(name)),
+    }
 
     def reason(name: str) -> str:
         if name in machine.services.opaque.values() and values["style"] == "assembly" and "style" in target.pinned:

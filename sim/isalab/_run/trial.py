@@ -29,6 +29,8 @@ _START_UP = 1_000_000
 _SHORTER_CODE = (100, 16)
 # A runner-up goes on only if it is this close, and a candidate is not built if its estimate is further off.
 _CLOSE, _FAR = 1.06, 1.12
+# Of a workload with fewer cycles than this, so many candidates are measured in their final code.
+_SHORT, _FINALISTS = 100_000, 3
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,12 @@ class _Trial:
         self.core_key = cache.digest(resolve.for_engine(core, self.machine.extensions))
 
     def _measure(
-        self, probe: Instance, values: Mapping[str, Value], pinned: set[str], rival: _Entry | None, in_haste: bool = True
+        self,
+        probe: Instance,
+        values: Mapping[str, Value],
+        pinned: set[str],
+        rival: _Entry | None,
+        in_haste: bool = True,
     ) -> _Entry:
         """A candidate that uses no more of `pinned` than its rival is stopped once it has surely lost."""
         used, options = programs.plan(probe, self.machine, values).used, self.options
@@ -109,7 +116,9 @@ class _Trial:
             return not needs_c or self.abilities.use == "where-faster"
         return needs_c or bool(probe.style_flaw("assembly"))
 
-    def _shortlisted(self, probe: Instance, candidates: list[dict[str, Value]], names: list[str]) -> list[dict[str, Value]]:
+    def _shortlisted(
+        self, probe: Instance, candidates: list[dict[str, Value]], names: list[str]
+    ) -> list[dict[str, Value]]:
         """Without those whose kernel the pipeline finds far slower than another's."""
 
         def estimate(values: Mapping[str, Value]) -> float:
@@ -127,8 +136,14 @@ class _Trial:
 
     def ranked(self, stage: Stage, values: Mapping[str, Value], names: list[str], is_timed: bool) -> list[_Entry]:
         """The candidates that use the most of the stage's own pinned parameters, the fastest first."""
-        probe, pinned = self.instance.probe(stage.probe), self.instance.workload.pinned.keys() & {*stage.tries, *stage.honours}
-        plans = {repr(programs.plan(probe, self.machine, own).used): own for own in reversed(list(self._candidates(probe, values, names)))}
+        probe, pinned = (
+            self.instance.probe(stage.probe),
+            self.instance.workload.pinned.keys() & {*stage.tries, *stage.honours},
+        )
+        plans = {
+            repr(programs.plan(probe, self.machine, own).used): own
+            for own in reversed(list(self._candidates(probe, values, names)))
+        }
         candidates = list(reversed(plans.values()))
         # An estimate knows nothing of misses.
         is_cold = not probe.workload.value("warm_up") and self.core["icache.size"] != "perfect"
@@ -138,10 +153,22 @@ class _Trial:
         entries, reasons = list[_Entry](), list[UnsuitableError]()
         for candidate in candidates:
             try:
-                entries.append(self._measure(probe, candidate, pinned, min(entries, key=lambda e: e.rank, default=None)))
+                entries.append(
+                    self._measure(probe, candidate, pinned, min(entries, key=lambda e: e.rank, default=None))
+                )
             except UnsuitableError as reason:
                 reasons.append(reason)
         entries.sort(key=lambda entry: entry.rank)
+        if probe.workload.entry is self.instance.workload.entry and entries and entries[0].rank[1] < _SHORT:
+            # There is time for the final code, which may well turn a close order round.
+            close = [
+                own
+                for own in entries[:_FINALISTS]
+                if own.cycles and own.rank < (own.rank[0], _CLOSE * entries[0].rank[1])
+            ]
+            if len(close) > 1 or is_timed:
+                final = (self._measure(probe, own.values, pinned, None, in_haste=False) for own in close)
+                entries = sorted(final, key=lambda entry: entry.rank) or entries
         too_large = [reason for reason in reasons if isinstance(reason, TooLargeError)]
         if entries and entries[0].honoured < len(pinned) and too_large:
             raise too_large[0]
@@ -158,7 +185,9 @@ class _Trial:
         if instance.is_open("style") or (start["style"], self.abilities.use) == ("assembly", "explicit"):
             styles = ({**start, "style": style} for style in instance.candidates("style"))
             is_refused = not instance.is_open("style") and instance.style_flaw("assembly")
-            start = next((own for own in styles if not is_refused and self._is_promising(instance, own, "style")), start)
+            start = next(
+                (own for own in styles if not is_refused and self._is_promising(instance, own, "style")), start
+            )
         entrants = [(0.0, start)]
         for at, stage in enumerate(stages):
             names = [name for name in stage.tries if instance.is_open(name) and instance.candidates(name)]
@@ -186,7 +215,9 @@ class _Trial:
         for unroll in (start["unroll"], *_SHORTER_CODE[:-1]):
             with contextlib.suppress(TooLargeError):
                 choice = self.stages({**start, "unroll": unroll})
-                Executable("", programs.workload(choice.instance, self.machine, choice.values)[0], self.machine.extensions)
+                Executable(
+                    "", programs.workload(choice.instance, self.machine, choice.values)[0], self.machine.extensions
+                )
                 return choice
         return self.stages({**start, "unroll": _SHORTER_CODE[-1]})
 
@@ -228,6 +259,8 @@ def choose(instance: Instance, machine: Machine, core: Core, options: Options) -
     trial = _Trial(instance, machine, core, options)
     choice = trial.algorithms()
     matches = programs.workload(instance, machine, choice.values, in_haste=True)[1]
-    if matches.used and trial.whole(choice.values) < _Trial(without.instance, machine, core, options).whole(without.values):
+    if matches.used and trial.whole(choice.values) < _Trial(without.instance, machine, core, options).whole(
+        without.values
+    ):
         return choice._replace(tried=choice.tried | tried, fitted=frozenset(trial.fitted))
     return without._replace(tried=without.tried | tried, fitted=frozenset({*matches.fitted, *trial.fitted}))

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from isalab._workloads.manifest import Manifest
 
 
-
 def _value(given: object) -> Value:
     if not isinstance(given, str | int) or not re.fullmatch(r"[^\n\0]+", str(given)):
         raise InputError(f"must be a word, a whole number, true or false, not {given!r:.60}")

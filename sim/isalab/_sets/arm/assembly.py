@@ -129,7 +129,9 @@ class Arm(Assembly):
     @functools.cache  # noqa: B019
     def memory(self, size: int, in_flash: bool) -> Memory:
         reach = 254 if size == 2 else 4092
-        return Memory(size, ALL, (Reach(ALL, -reach, reach),), lists=("multiple", "load", "store") if size == 4 else None)
+        return Memory(
+            size, ALL, (Reach(ALL, -reach, reach),), lists=("multiple", "load", "store") if size == 4 else None
+        )
 
     def indexed_load(self, size: int) -> Row | None:
         shift = f", lsl #{size.bit_length() - 1}" * (size > 1)
@@ -185,7 +187,11 @@ class Arm(Assembly):
         lines = self._added("sp", "sp", size) if size else []
         if LR in saved:
             return [*lines, f"pop {self.listed(saved[:-1], 'pc')}"]
-        return [*lines, *[f"pop {self.listed(saved)}"] * bool(saved), "mov pc, lr" if self.architecture == "armv4" else "bx lr"]
+        return [
+            *lines,
+            *[f"pop {self.listed(saved)}"] * bool(saved),
+            "mov pc, lr" if self.architecture == "armv4" else "bx lr",
+        ]
 
     def frame_cycles(self, frame: Frame) -> int:
         count = self.saved(frame).bit_count()

@@ -74,11 +74,20 @@ class Thumb1(Arm):
             means = WITH_FLAG[name]
             yield row(name + " {r}, {a}, {b}", means.format("b"))
             yield row(name + " {r}, {a}, #{k}", means.format("k"), immediates={"k": range(8).__contains__})
-            yield row(name + " {r}, #{k}", means.replace("a ", "r ").format("k"), immediates={"k": range(256).__contains__})
+            yield row(
+                name + " {r}, #{k}", means.replace("a ", "r ").format("k"), immediates={"k": range(256).__contains__}
+            )
             negated = {"k": lambda k: -k & ONES < 256}
-            yield row(other + " {a}, #{k.negated}", "a += k" if name == "adds" else "a -= k", immediates=negated, clobbers_flag=True)
+            yield row(
+                other + " {a}, #{k.negated}",
+                "a += k" if name == "adds" else "a -= k",
+                immediates=negated,
+                clobbers_flag=True,
+            )
         yield row("sbcs {r}, {r}", "r = carry - 1; carry = carry")
-        yield from (row(name + " {r}, {b}", WITH_FLAG[name].replace("a ", "r ").format("b")) for name in ("adcs", "sbcs"))
+        yield from (
+            row(name + " {r}, {b}", WITH_FLAG[name].replace("a ", "r ").format("b")) for name in ("adcs", "sbcs")
+        )
         for name, means in (("ands", "a &= b"), ("orrs", "a |= b"), ("eors", "a ^= b"), ("bics", "a &= ~b")):
             yield row(name + " {a}, {b}", means)
         yield row("mvns {r}, {a}", "r = ~a")
@@ -98,10 +107,16 @@ class Thumb1(Arm):
     def constant(self, value: int) -> Row:
         if value < 256:
             return row(f"movs {{r}}, #{value}", "r = 0")
-        return row(f"movs {{r}}, #{value ^ ONES}; mvns {{r}}, {{r}}", "r = 0") if value ^ ONES < 256 else self.address(hex(value))
+        return (
+            row(f"movs {{r}}, #{value ^ ONES}; mvns {{r}}, {{r}}", "r = 0")
+            if value ^ ONES < 256
+            else self.address(hex(value))
+        )
 
     def frame_address(self, offset: int, frame: Frame) -> Row:
-        return row(f"add {{r}}, sp, #{offset}" if 0 <= offset < 1024 else f"ldr {{r}}, ={offset}; add {{r}}, sp", "r = 0")
+        return row(
+            f"add {{r}}, sp, #{offset}" if 0 <= offset < 1024 else f"ldr {{r}}, ={offset}; add {{r}}, sp", "r = 0"
+        )
 
     def advance(self, by: int, keeps_flag: bool) -> Row:
         if keeps_flag or abs(by) > 2 * 255:
@@ -110,7 +125,9 @@ class Thumb1(Arm):
             text = f"{borrowed}; push {{{{r0}}}}; ldr r0, ={by}; add {{p}}, r0; pop {{{{r0}}}}; .endif"
             return row(text, "p += 1", "store load alu load")
         steps = [255] * (abs(by) // 255) + [abs(by) % 255]
-        return row("; ".join(f"{'adds' if by > 0 else 'subs'} {{p}}, #{step}" for step in steps), "p += 1", clobbers_flag=True)
+        return row(
+            "; ".join(f"{'adds' if by > 0 else 'subs'} {{p}}, #{step}" for step in steps), "p += 1", clobbers_flag=True
+        )
 
     @functools.cache  # noqa: B019
     def memory(self, size: int, in_flash: bool) -> Memory:

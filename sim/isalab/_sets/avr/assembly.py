@@ -92,7 +92,9 @@ class Avr(Assembly):
         text = f"subi {{p}}, {-by & 255}; sbci {{p.high}}, {-by >> 8 & 255}"
         more = {"pairs": ("p",), "registers": {"p": _UPPER_PAIRS}}
         if keeps_flag:
-            return row(f"push r0; in r0, 0x3f; {text}; out 0x3f, r0; pop r0", "p += 1", "store io alu alu io load", **more)
+            return row(
+                f"push r0; in r0, 0x3f; {text}; out 0x3f, r0; pop r0", "p += 1", "store io alu alu io load", **more
+            )
         return row(text, "p += 1", clobbers_flag=True, **more)
 
     def element(self, stride: int) -> Row:
@@ -133,7 +135,9 @@ class Avr(Assembly):
         # Many an instruction has two words.
         if span < 30:
             return "; ".join([*lines, f"br{_CONDITIONS[relation][holds]} {label}"])
-        return "; ".join([*lines, f"br{_CONDITIONS[relation][not holds]} 1f", f"{'rjmp' if span < 1000 else 'jmp'} {label}", "1:"])
+        return "; ".join(
+            [*lines, f"br{_CONDITIONS[relation][not holds]} 1f", f"{'rjmp' if span < 1000 else 'jmp'} {label}", "1:"]
+        )
 
     def call(self, name: str, is_public: bool) -> str:
         return "clr r1; " * is_public + f"call {name}"

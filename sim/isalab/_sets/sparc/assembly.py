@@ -10,7 +10,12 @@ from typing import ClassVar
 from isalab._base.assembly import Assembly, Frame, Memory, Reach, Register, Relation, Row, mask_of, row
 
 _ONES = (1 << 64) - 1
-_GLOBALS, _OUTS, _LOCALS, _INS = mask_of(range(1, 6)), mask_of(range(8, 14)), mask_of(range(16, 24)), mask_of(range(24, 30))
+_GLOBALS, _OUTS, _LOCALS, _INS = (
+    mask_of(range(1, 6)),
+    mask_of(range(8, 14)),
+    mask_of(range(16, 24)),
+    mask_of(range(24, 30)),
+)
 _ALL = _GLOBALS | _OUTS | _LOCALS | _INS
 # The stack pointer is biased, and above it lies room for a window and six arguments.
 _BIAS, _RESERVED = 2047, 176
@@ -101,7 +106,9 @@ class Sparc(Assembly):
         return super().register(number - 16 if is_renamed else number)
 
     def access(self, memory: Memory, stores: bool, data: int, pointer: int | None, offset: int, frame: Frame) -> str:
-        base, offset = ("%sp", _BIAS + _RESERVED + offset) if pointer is None else (self.register(pointer, frame), offset)
+        base, offset = (
+            ("%sp", _BIAS + _RESERVED + offset) if pointer is None else (self.register(pointer, frame), offset)
+        )
         operands = [f"[{base}{offset:+}]", self.register(data, frame)]
         return f"{_SUFFIXES[memory.bytes][stores]} {', '.join(operands[:: -1 if stores else 1])}"
 

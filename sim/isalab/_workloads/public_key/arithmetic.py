@@ -86,8 +86,16 @@ class Arithmetic(Problem):
             # It takes as many products as the prime has bits, and divsteps a fifth of their time.
             return self.fields is not None and (self.fields[0].bits < 300 or bool(values["constant_time"]))
         if name in ("mul", "reduction") and value in MONTGOMERY_METHODS:
-            special = self._field({**values, "mul": "comba", "reduction": "special"}, abilities.word) if self.kind == "prime" else None
-            if "mp_mul" in replaced or "reduce" in replaced or (is_plain and (self.kind == "binary" or (special and special.may_be_special))):
+            special = (
+                self._field({**values, "mul": "comba", "reduction": "special"}, abilities.word)
+                if self.kind == "prime"
+                else None
+            )
+            if (
+                "mp_mul" in replaced
+                or "reduce" in replaced
+                or (is_plain and (self.kind == "binary" or (special and special.may_be_special)))
+            ):
                 return False
             return not special or not special.may_be_special or (name == "reduction" and special.suits_montgomery)
         return True

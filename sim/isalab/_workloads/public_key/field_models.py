@@ -88,7 +88,9 @@ def field(workload: Workload, word: int) -> Arithmetic:
             inputs["e"] = exponent(workload, draw, length)
             r = f.power(a, inputs["e"])
         # A result that is not fully reduced is wrong, and must not be made right by decoding.
-        return Case(inputs, {"r": r}, lambda out: {"r": plan.decode(out["r"]) if plan.is_held_rightly(out["r"]) else out["r"]})
+        return Case(
+            inputs, {"r": r}, lambda out: {"r": plan.decode(out["r"]) if plan.is_held_rightly(out["r"]) else out["r"]}
+        )
 
     def needs(planner: Planner) -> None:
         if length:

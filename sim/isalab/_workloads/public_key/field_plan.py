@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from isalab._base import cache
 from isalab._base.errors import UnsuitableError
-from isalab._maths import basis, polynomials
+from isalab._maths import basis
 from isalab._maths.fields import BinaryField, Field
 from isalab._workloads.catalogue import Value
 from isalab._workloads.public_key import reductions
@@ -30,7 +30,11 @@ class FieldPlan:
         self.limb = None if values["radix"] in ("full", word) else int(values["radix"])
         """The bits that each word holds, if not all."""
         if self.limb and (self.kind != "prime" or not word // 2 < self.limb < word - 1):
-            wanted = f"from {word // 2 + 1} to {word - 2} with {word}-bit words" if self.kind == "prime" else "full in a binary field"
+            wanted = (
+                f"from {word // 2 + 1} to {word - 2} with {word}-bit words"
+                if self.kind == "prime"
+                else "full in a binary field"
+            )
             raise UnsuitableError(f"radix={self.limb}: must be {wanted}")
         self._size = self.limb or word
         self.n = -(-self.bits // self._size)
@@ -61,7 +65,11 @@ class FieldPlan:
         length, spare = -(-self._fold.bit_length() // self._size), self.n * self._size - self.bits
         if length == 1 and self.n > 2:
             return self._fold > 1 << spare or spare <= 1 or self.lazy
-        return spare <= 1 and 2 * length <= self.n and not (self._solinas and reductions.is_aligned(self._solinas, self._size))
+        return (
+            spare <= 1
+            and 2 * length <= self.n
+            and not (self._solinas and reductions.is_aligned(self._solinas, self._size))
+        )
 
     @property
     def may_be_special(self) -> bool:

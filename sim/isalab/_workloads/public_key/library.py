@@ -65,7 +65,11 @@ class Library:
     @property
     def _reduced_by(self) -> dict[str, Any]:
         method = self._used["mul"]
-        return {"by": _REDUCED_BY.get(method, "rows"), "width": self._width(method), "constant_time": self._used["constant_time"]}
+        return {
+            "by": _REDUCED_BY.get(method, "rows"),
+            "width": self._width(method),
+            "constant_time": self._used["constant_time"],
+        }
 
     def mont_reduce(self, n: int) -> Kernel:
         return montgomery.reduction(n=n, **self._reduced_by)
@@ -91,7 +95,10 @@ class Library:
 
     def field(self, unit: str) -> list[Kernel]:
         """None where that is a template."""
-        if unit in ("add", "mul", "square", "reduce", "canonical") or (unit, self._used.get("inversion")) == ("invert", "divsteps"):
+        if unit in ("add", "mul", "square", "reduce", "canonical") or (unit, self._used.get("inversion")) == (
+            "invert",
+            "divsteps",
+        ):
             make = self._prime if self._f.kind == "prime" else self._binary
             return [make(name) for name in (("add", "sub") if unit == "add" else (unit,))]
         return []
@@ -167,10 +174,14 @@ class Library:
         own = {"name": name, "n": f.n, "limb": f.limb}
         if constant < 2:
             return prime.times_constant(**own, factor=constant, mul=None)
-        is_long = constant.bit_length() > min(_SHORT_BITS, f.bits - 1) or (f.kind == "binary" and constant.bit_count() > _FEW_TERMS)
+        is_long = constant.bit_length() > min(_SHORT_BITS, f.bits - 1) or (
+            f.kind == "binary" and constant.bit_count() > _FEW_TERMS
+        )
         if is_long or f.montgomery or f.changes_basis:
             return prime.times_constant(**own, factor=f.element(constant), mul=self.field("mul")[0])
-        return (prime.scale if f.kind == "prime" else binary.scale)(**own, factor=constant, reduction=self.field("reduce")[0])
+        return (prime.scale if f.kind == "prime" else binary.scale)(
+            **own, factor=constant, reduction=self.field("reduce")[0]
+        )
 
     # Curves
 
@@ -180,9 +191,13 @@ class Library:
 
     def ladder_step(self, a24: int) -> Kernel:
         select = chains.selection(n=2 * self._f.n, limb=self._f.limb)
-        return formulas.ladder_step(field=self._operations, select=select, times_a24=self.scaler("times_a24", a24), limb=self._f.limb)
+        return formulas.ladder_step(
+            field=self._operations, select=select, times_a24=self.scaler("times_a24", a24), limb=self._f.limb
+        )
 
     def jacobian(self, a: int) -> list[Kernel]:
         own, a = {"field": self._operations, "limb": self._f.limb}, -3 if a == self._f.modulus - 3 else a
-        double = formulas.jacobian_double(**own, halve=self._prime("halve"), a=a, times_a=self.scaler("times_a", a) if a > 1 else None)
+        double = formulas.jacobian_double(
+            **own, halve=self._prime("halve"), a=a, times_a=self.scaler("times_a", a) if a > 1 else None
+        )
         return [double, formulas.jacobian_stretch(**own), formulas.jacobian_finish(**own)]

@@ -38,11 +38,20 @@ class Planner:
         self._size: dict[str, int] = {}
         if field:
             # These decide how elements are held.
-            for name in ("mul", *["radix"] * bool(field.limb), *["lazy"] * field.lazy, *["reduction"] * field.may_be_special):
+            for name in (
+                "mul",
+                *["radix"] * bool(field.limb),
+                *["lazy"] * field.lazy,
+                *["reduction"] * field.may_be_special,
+            ):
                 self._take(name)
 
     def plan(self) -> Plan:
-        context = {"f": self._field, "library": _Library(self._used, self._abilities, self._field), "exponent_window": self._window}
+        context = {
+            "f": self._field,
+            "library": _Library(self._used, self._abilities, self._field),
+            "exponent_window": self._window,
+        }
         return Plan(self._used, _HELPERS | context | self._size)
 
     def _take(self, name: str) -> Value:

@@ -74,13 +74,15 @@ def _karatsuba(code: Code, c: Array, a: Source, b: Source, n: int, by_instructio
 
 
 @kernel("fields", "gf2x_mul{n}")
-def product(code: Code, c: Array, a: Source, b: Source, *, n: int, method: str, by_instruction: bool, width: int | None) -> None:
+def product(
+    code: Code, c: Array, a: Source, b: Source, *, n: int, method: str, by_instruction: bool, width: int | None
+) -> None:
     """c = a b, in 2n words, from products of words."""
     own = ring(code, by_instruction)
     if method == "part" and by_instruction:
         # An instruction may make a product so cheap that a small part is not worth splitting.
         plain = "caching" if n > code.registers // 2 else "schoolbook"
-        method = code.choose("method", *[plain] * (n < 32), *["karatsuba"] * (n > 1 and code.unrolls(2) or n >= 32))
+        method = code.choose("method", *[plain] * (n < 32), *["karatsuba"] * ((n > 1 and code.unrolls(2)) or n >= 32))
     if method == "caching":
         strips.product(code, c, a, b, n, width, own)
     elif method == "schoolbook" or n == 1:
@@ -150,7 +152,9 @@ def square(code: Code, r: Array, a: Source, *, bits: int, n: int, method: str, r
 
     def looked_up(word: Number, lowest: int) -> Number:
         indices = ((at, code.field(word, lowest + at, step)) for at in range(0, half, step))
-        return reduce(operator.or_, (table.row(index)[0] << 2 * at for at, index in indices if index.high), code.number(0))
+        return reduce(
+            operator.or_, (table.row(index)[0] << 2 * at for at, index in indices if index.high), code.number(0)
+        )
 
     def square_word(j: Index, word: Number) -> None:
         if method == "instruction":
@@ -158,7 +162,10 @@ def square(code: Code, r: Array, a: Source, *, bits: int, n: int, method: str, r
         elif method == "table" and code.word == step:
             (c + 2 * j)[:2] = table.row(word, 2).words(2)
         else:
-            own = (looked_up(word, at) if method == "table" else _spread(code, code.field(word, at, half)) for at in (0, half))
+            own = (
+                looked_up(word, at) if method == "table" else _spread(code, code.field(word, at, half))
+                for at in (0, half)
+            )
             (c + 2 * j)[:2] = list(own)
 
     for j in code.range(n - 1, 4):
@@ -174,7 +181,9 @@ def scale(code: Code, r: Array, a: Source, *, name: str, factor: int, n: int, re
     c, count = code.array(2 * n), -(-factor.bit_length() // code.word)
     above = code.cell(high=(1 << count * code.word) - 1)
     for j in code.range(n, factor.bit_count()):
-        c[j], above.value = code.carry(reduce(operator.xor, (a[j] << power for power in polynomials.exponents(factor)), above.value))
+        c[j], above.value = code.carry(
+            reduce(operator.xor, (a[j] << power for power in polynomials.exponents(factor)), above.value)
+        )
     c[n : n + count] = above.value
     chains.copy(code, c + n + count, None, n - count)
     code.run(reduction, r, c, cost=n * factor.bit_count())

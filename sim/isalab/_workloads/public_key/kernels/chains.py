@@ -119,9 +119,8 @@ def take_off(code: Code, r: Array, t: Array, top: Operand, m: Source, n: int, co
         copy(code, held.array, t, n)
     held.keep()
     # Its top word nearly always tells.
-    with code.when(~less(highest, m[n - 1]), 0.3):
-        with code.when(less(top, held.subtract(m)), 0.001):
-            held.add(m)
+    with code.when(~less(highest, m[n - 1]), 0.3), code.when(less(top, held.subtract(m)), 0.001):
+        held.add(m)
     held.store()
 
 

@@ -78,7 +78,9 @@ class _Comb:
         # The last row may reach past the end of c, with zeros.
         whole = (count - (count + wide > 2 * n + 1)) // group
         starts = range(whole) if code.unrolls(count * wide) else code.times(whole)
-        for at, size in itertools.chain(((at * group, group) for at in starts), [(whole * group, count - whole * group)]):
+        for at, size in itertools.chain(
+            ((at * group, group) for at in starts), [(whole * group, count - whole * group)]
+        ):
             length = min(size + wide - 1, 2 * n - at) if isinstance(at, int) else size + wide - 1
             if size and by_columns:
                 self.add_by_columns(at, size, bit, False, length)
@@ -99,7 +101,9 @@ def comb(code: Code, c: Array, a: Source, b: Source, *, bits: int, window: int) 
             if count := n - (index >= last):
                 own.one_pass(count, window * index, shifts=index < passes - 1)
         return
-    in_cells = n <= code.registers and code.unrolls(n * own.wide) and code.choose("c", "registers", "memory") == "registers"
+    in_cells = (
+        n <= code.registers and code.unrolls(n * own.wide) and code.choose("c", "registers", "memory") == "registers"
+    )
     cells, bit = [code.cell() for _ in range(2 * n * in_cells)], code.cell(window * (passes - 1), high=code.word - 1)
     chains.copy(code, c, None, 2 * n * (not in_cells))
     for count, turns in ((n - 1, passes - last), (n, last)):

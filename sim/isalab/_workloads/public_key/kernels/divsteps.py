@@ -21,7 +21,9 @@ def _sign(code: Code, word: Number) -> Number:
 
 
 @kernel("fields", "{name}", in_place=True)
-def combination(code: Code, r: Array, a: Source, b: Source, u: Number, v: Number, *, name: str, size: int, p: int) -> None:
+def combination(
+    code: Code, r: Array, a: Source, b: Source, u: Number, v: Number, *, name: str, size: int, p: int
+) -> None:
     """r = (u a + v b) / 2^(W - 2), or with a p, (u a + v b) / 2^W mod p. A negative u is |u| times the complement, plus |u|."""
     signs = [_sign(code, factor) for factor in (u, v)]
     x, y = (((factor & code.mask ^ sign) - sign) & code.mask for factor, sign in zip((u, v), signs, strict=True))
@@ -47,7 +49,9 @@ def _batch(code: Code, zeta: list[Cell], f: Number, g: Number) -> list[Number]:
     for _ in code.times(code.bits - 2):
         is_odd, negates = chains.mask(code, lower[0].value & 1), _sign(code, zeta[-1].value)
         swaps = negates & is_odd
-        for cell, word in zip(zeta, code.words(code.join([cell.value ^ swaps for cell in zeta]) - 1, len(zeta)), strict=True):
+        for cell, word in zip(
+            zeta, code.words(code.join([cell.value ^ swaps for cell in zeta]) - 1, len(zeta)), strict=True
+        ):
             cell.value = word
         for first, second in zip(upper, lower, strict=True):
             second.value = second.value + ((first.value ^ negates) - negates & mask & is_odd) & mask

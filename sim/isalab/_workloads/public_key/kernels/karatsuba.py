@@ -62,7 +62,9 @@ def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | No
     def signed(at: Index, count: int) -> Number:
         return code.join([word if negative is None else word ^ negative for word in (middle + at).words(count)])
 
-    widths = [size] * (size <= max(8, code.registers // 2) and code.unrolls(4 * size)) + [max(2, code.registers * 3 // 4)]
+    widths = [size] * (size <= max(8, code.registers // 2) and code.unrolls(4 * size)) + [
+        max(2, code.registers * 3 // 4)
+    ]
     width = code.choose("chunk", *widths[: 1 if size <= max(4, code.registers // 2) else 2])
     if width == size and code.unrolls(4 * size):
         _at_once(code, r, signed(0, size), n, negative, has_u)
@@ -82,7 +84,9 @@ def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | No
             here[:count] = _chain(code, third, both, signed(start + at, count), count, negative is None)
         # The carry out of U's lower part counts once more at the top, unless U has been stored with it.
         pending = first.value if start == 0 and not has_u and n % 2 == 0 else pending
-    _add_at_top(code, r + h + size, h, second.value + pending + (-third.value if negative is None else third.value + negative))
+    _add_at_top(
+        code, r + h + size, h, second.value + pending + (-third.value if negative is None else third.value + negative)
+    )
 
 
 def product(

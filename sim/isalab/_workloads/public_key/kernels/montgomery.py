@@ -60,7 +60,9 @@ def _cihs(code: Code, t: Array, a: Source, b: Source, m: Source, m0: Operand, n:
     return code.bounded(above.value, 1)
 
 
-def _by_columns(code: Code, t: Array, m: Source, m0: Operand, n: int, factors: tuple[Source, Source] | Source) -> Number:
+def _by_columns(
+    code: Code, t: Array, m: Source, m0: Operand, n: int, factors: tuple[Source, Source] | Source
+) -> Number:
     """Product scanning, of two factors or of their product. t has the quotient, and then the result."""
     is_fused = isinstance(factors, tuple)
     acc = INTEGERS.accumulator(code, n * (1 + is_fused))
@@ -122,7 +124,9 @@ def _by_strips(code: Code, whole: Array, m: Source, m0: Operand, n: int, given: 
     return top.value
 
 
-def reduce(code: Code, r: Array, t: Array, m: Source, m0: Operand, n: int, by: str, width: int | None, constant_time: bool) -> None:
+def reduce(
+    code: Code, r: Array, t: Array, m: Source, m0: Operand, n: int, by: str, width: int | None, constant_time: bool
+) -> None:
     """r = t / R mod m, for t < m R. It overwrites t, which has 2n words."""
     if by == "columns":
         top, upper = _by_columns(code, t, m, m0, n, t), t
@@ -131,7 +135,9 @@ def reduce(code: Code, r: Array, t: Array, m: Source, m0: Operand, n: int, by: s
     chains.take_off(code, r, upper, top, m, n, constant_time)
 
 
-def multiply(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Operand, n: int, method: str, constant_time: bool) -> None:
+def multiply(
+    code: Code, r: Array, a: Source, b: Source, m: Source, m0: Operand, n: int, method: str, constant_time: bool
+) -> None:
     """For a < R and b < m, or the other way round."""
     t = code.array(n)
     if method == "fips":
@@ -142,17 +148,33 @@ def multiply(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Operand,
 
 
 @kernel("integers", "mont_reduce", multiplies=True)
-def reduction(code: Code, r: Array, t: Array, m: Source, m0: Number, *, n: int, by: str, width: int | None, constant_time: bool) -> None:
+def reduction(
+    code: Code, r: Array, t: Array, m: Source, m0: Number, *, n: int, by: str, width: int | None, constant_time: bool
+) -> None:
     reduce(code, r, t, m, m0, n, by, width, constant_time)
 
 
 @kernel("integers", "{name}", in_place=True, multiplies=True)
-def integrated(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Number, *, name: str, n: int, method: str, constant_time: bool) -> None:
+def integrated(
+    code: Code,
+    r: Array,
+    a: Source,
+    b: Source,
+    m: Source,
+    m0: Number,
+    *,
+    name: str,
+    n: int,
+    method: str,
+    constant_time: bool,
+) -> None:
     multiply(code, r, a, b, m, m0, n, method, constant_time)
 
 
 @kernel("integers", "mont_mul", in_place=True, multiplies=True)
-def separated(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Number, *, n: int, product: Kernel, reduction: Kernel) -> None:
+def separated(
+    code: Code, r: Array, a: Source, b: Source, m: Source, m0: Number, *, n: int, product: Kernel, reduction: Kernel
+) -> None:
     """The whole product, then its reduction."""
     t, cost = code.array(2 * n), 2 * products.cost(n, "")
     code.run(product, t, a, b, cost=cost)
@@ -160,7 +182,9 @@ def separated(code: Code, r: Array, a: Source, b: Source, m: Source, m0: Number,
 
 
 @kernel("integers", "mont_square", in_place=True, multiplies=True)
-def square(code: Code, r: Array, a: Source, m: Source, m0: Number, *, n: int, square: Kernel, reduction: Kernel) -> None:
+def square(
+    code: Code, r: Array, a: Source, m: Source, m0: Number, *, n: int, square: Kernel, reduction: Kernel
+) -> None:
     t, cost = code.array(2 * n), 2 * products.cost(n, "")
     code.run(square, t, a, cost=cost)
     code.run(reduction, r, t, m, m0, cost=cost)

@@ -91,7 +91,9 @@ def square_by_product(code: Code, r: Array, a: Source, *, mul: Kernel) -> None:
 
 @kernel("fields", "fe_mul", in_place=True, multiplies=True)
 def integrated(code: Code, r: Array, a: Source, b: Source, *, p: int, n: int, method: str, constant_time: bool) -> None:
-    montgomery.multiply(code, r, a, b, modulus(code, p, n), -pow(p, -1, code.mask + 1) & code.mask, n, method, constant_time)
+    montgomery.multiply(
+        code, r, a, b, modulus(code, p, n), -pow(p, -1, code.mask + 1) & code.mask, n, method, constant_time
+    )
 
 
 @kernel("fields", "{name}", in_place=True)

@@ -15,7 +15,9 @@ def _fold(code: Code, t: Array, c: Array, n: int, count: int, factor: int, carry
     t[0], above = code.carry(c[0] + c[n] * factor + carry_in)
     carry = code.cell(above, high=max(factor + 1, above.high))
     for at, length in chains.chunks(code, count - 1, size):
-        (t + 1 + at)[:length], carry.value = code.split((c + 1 + at)[:length] + carry.value + (c + n + 1 + at)[:length] * factor, length)
+        (t + 1 + at)[:length], carry.value = code.split(
+            (c + 1 + at)[:length] + carry.value + (c + n + 1 + at)[:length] * factor, length
+        )
     return carry.value
 
 
@@ -47,7 +49,11 @@ def _fold_again(code: Code, r: Array, t: Array, above: Number, p: int, n: int, c
     above = code.join(code.words(above, -(-above.high.bit_length() // code.bits)))
     digits = reductions.signed_digits(offset)
     by_shifts = len(digits) <= 4 and offset > code.mask and all(power % code.bits == 0 for power in digits)
-    addend = sum((above << power) if sign > 0 else -(above << power) for power, sign in digits.items()) if by_shifts else above * offset
+    addend = (
+        sum((above << power) if sign > 0 else -(above << power) for power, sign in digits.items())
+        if by_shifts
+        else above * offset
+    )
     if code.unrolls(n) and n <= 2 * code.registers:
         t[:n], top = code.split(t[:n] + addend, n)
     else:
@@ -65,7 +71,10 @@ def by_offset(code: Code, r: Array, c: Array, *, p: int, n: int, constant_time: 
         above = _fold(code, t, c, n, n, factor, 0)
     else:
         words = [code.number(word) for word in chains.limbs(code, factor, -(-factor.bit_length() // code.bits))]
-        t, above = c, code.bounded(code.join(strips.sweep(code, c, words, c + n, n, True, strips.by_rows(code))), factor)
+        t, above = (
+            c,
+            code.bounded(code.join(strips.sweep(code, c, words, c + n, n, True, strips.by_rows(code))), factor),
+        )
     _fold_again(code, r, t, above, p, n, constant_time)
 
 
@@ -127,7 +136,9 @@ def _sparsely(code: Code, t: Array, c: Array, p: int, n: int) -> Number:
 
 
 @kernel("fields", "fe_reduce", multiplies=True)
-def by_montgomery(code: Code, r: Array, c: Array, *, p: int, n: int, by: str, width: int | None, constant_time: bool) -> None:
+def by_montgomery(
+    code: Code, r: Array, c: Array, *, p: int, n: int, by: str, width: int | None, constant_time: bool
+) -> None:
     m = modulus(code, p, n)
     if reductions.is_montgomery_friendly(p, code.bits) and code.unrolls(2 * n):
         t = code.array(n)

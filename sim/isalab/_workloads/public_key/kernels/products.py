@@ -95,7 +95,11 @@ def part_method(code: Code, n: int, plain: str, factors: int = 1) -> str:
         least, most = 6, 7
     else:
         least, most = (2, 4) if not cycles else (4, 8) if cycles > 8 else (16, 32) if fused else (8, 16)
-    methods = ["block"] * in_registers + [plain] * (n <= most * factors and not (in_registers and cycles)) + ["karatsuba"] * (n >= least)
+    methods = (
+        ["block"] * in_registers
+        + [plain] * (n <= most * factors and not (in_registers and cycles))
+        + ["karatsuba"] * (n >= least)
+    )
     return code.choose("method", *methods) if code.unrolls(2) or len(methods) == 1 else methods[0]
 
 
