@@ -96,11 +96,6 @@ class Architecture:
 
     narrow_word: int | None = None
     """If its multiplier gives the whole product only of narrower words, their size. A trial tries them as well."""
-    adds_two_words_to_a_product: bool = False
-    """In one instruction and one cycle."""
-    has_barrel_shifter: bool = True
-    multiplies_as_fast_as_it_loads: bool = False
-    """It then pays to keep operands in registers, and to split a product later."""
     branches_on_carries: bool = False
     """Whether the compiler makes a branch of any carry that it recognises."""
     takes_surroundings: bool = True

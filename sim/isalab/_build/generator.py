@@ -106,7 +106,7 @@ class Sources(NamedTuple):
 
 
 class Generator:
-    """Of the plan's parameters, `style`, `unroll` and `constant_time` act here. The user gives the `replaced` functions."""
+    """`style`, `unroll` and `constant_time` act here. The user gives the `replaced` functions."""
 
     def __init__(self, machine: Machine, word: int, plan: Plan, replaced: frozenset[str] = frozenset()) -> None:
         self.machine, self.word, self.used, self.replaced = machine, word, plan.used, replaced

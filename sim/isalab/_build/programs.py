@@ -65,7 +65,7 @@ def sources(instance: Instance, machine: Machine, values: Mapping[str, Value], i
 
 def own_kernels(instance: Instance, machine: Machine, lines: bool = False) -> tuple[dict[str, bytes], str]:
     """The objects of the user's files for a workload, and the compiler's warnings."""
-    objects, warnings = {}, []
+    objects, warnings = dict[str, bytes](), []
     for at, path in enumerate(dict.fromkeys(instance.workload.kernels.values())):
         included, units = headers(machine, instance.word)
         compiled, said = toolchain.compile_project(Project.of_source(path), included, machine.extensions, lines)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from isalab._base.assembly import Row, row
 from isalab._compiler import patterns, recipes
@@ -53,8 +54,8 @@ def _macro(name: str, word: int, server: str | None = None) -> Pattern:
 def repertoire(instructions: Sequence[Instruction], kernels: Kernels, word: int, use: Use) -> Repertoire:
     customs = {}
     for own in instructions:
-        outputs, inputs = own.parameters
-        arguments = ", ".join([*(f"&{{{o.name}}}" for o in outputs), *(f"{{{o.name}}}" for o in inputs)])
+        written, read = own.parameters
+        arguments = ", ".join([*(f"&{{{o.name}}}" for o in written), *(f"{{{o.name}}}" for o in read)])
         customs[own] = patterns.of_instruction(own, f"ext_{own.name}({arguments});", None, in_c=True)
     bound = {}
     for name, binding in kernels.bindings.items():
@@ -69,7 +70,7 @@ def repertoire(instructions: Sequence[Instruction], kernels: Kernels, word: int,
 
 
 class CBackend:
-    has_barrel_shifter, pointers_are_words = True, False
+    pointers_are_words = False
 
     @staticmethod
     @functools.cache
@@ -132,7 +133,7 @@ class _Printer:
         return table_name(region) if region.kind == "table" else region.name
 
     def region(self, word: Word) -> Region | None:
-        return word.source.region if word.op in ("variable", "address") else self.regions.get(word)  # type: ignore[union-attr]
+        return cast(Place, word.source).region if word.op in ("variable", "address") else self.regions.get(word)
 
     def name(self, word: Word) -> str:
         if word in self.names or word.kind == "state":
@@ -150,7 +151,8 @@ class _Printer:
 
     def define(self, word: Word, value: str | None, region: Region | None = None) -> str:
         self.names[word], self.regions[word] = f"t{len(self.names)}", region
-        return f"{'UNUSED ' * (not word.uses)}{self.type_of(word.kind, region)}{self.names[word]}{f' = {value}' if value else ''};"
+        declared = f"{'UNUSED ' * (not word.uses)}{self.type_of(word.kind, region)}{self.names[word]}"
+        return f"{declared} = {value};" if value else f"{declared};"
 
     def loads(self, words: Sequence[Word]) -> Iterator[str]:
         for word in words:
@@ -165,9 +167,8 @@ class _Printer:
         for item in own.items:
             if isinstance(item, Stored):
                 waiting = [word for word in waiting if word not in self.names]
-                yield from self.loads(
-                    [item.value, *(w for w in waiting if w.number <= stores and _may_be(w.source, item.place))]
-                )  # type: ignore[arg-type]
+                earlier = (w for w in waiting if w.number <= stores and _may_be(cast(Place, w.source), item.place))
+                yield from self.loads([item.value, *earlier])
                 yield f"{self.element(item.place, item.pointer)} = {self.name(item.value)};"
                 stores += 1
                 continue
@@ -241,9 +242,8 @@ def function(selection: Selection) -> str:
     for region in own.regions:
         element = printer.type_of("pointer", region).removesuffix(" *")
         if region.kind == "table" and region.escapes:
-            head.append(
-                f"UNUSED static {element} {table_name(region)}[] = {{{', '.join(f'{entry:#x}u' for entry in region.entries)}}};"
-            )
+            entries = ", ".join(f"{entry:#x}u" for entry in region.entries)
+            head.append(f"UNUSED static {element} {table_name(region)}[] = {{{entries}}};")
         elif region.kind == "local" and (region.escapes or region.loaded):
             arrays.append(f"word {region.name}[{region.count}];")
     unused = [f"(void){parameter.name};" for parameter in own.kernel.parameters]

@@ -25,13 +25,13 @@ class Addend(NamedTuple):
 class Shape(NamedTuple):
     addends: tuple[Addend, ...]
     bits: int
-    count: int
-    """The words that are wanted."""
+    words: int
+    """How many are wanted."""
     bound: int
     parks: bool
     """Whether a product has to be moved aside before the next is made."""
     reach: int
-    """A chain starts at most this far above the lowest term that is left. Further saves additions, and costs registers."""
+    """How far above the lowest term that is left a chain may start. Further saves additions, and costs registers."""
 
 
 class _State(NamedTuple):
@@ -47,7 +47,7 @@ class _State(NamedTuple):
 class _Planner:
     def __init__(self, shape: Shape) -> None:
         self.shape, self.mask = shape, (1 << shape.bits) - 1
-        self.queues: list[list[int]] = [[] for _ in range(2 * shape.count)]
+        self.queues: list[list[int]] = [[] for _ in range(2 * shape.words)]
         for at, addend in enumerate(shape.addends):
             self.queues[2 * addend.place + addend.is_product].append(at)
         self.has_products = any(self.queues[1::2])
@@ -57,7 +57,7 @@ class _Planner:
         shape, mask, queues = self.shape, self.mask, self.queues
         waste, highs, bound, taken = state.waste, list(state.highs), state.bound, list(state.taken)
         chain, carry, upper, made = list[int](), 0, 0, 0
-        for place in range(start, shape.count):
+        for place in range(start, shape.words):
             high, upper = upper, 0
             if not high:
                 if chain and not carry and (highs[place] or self.has_products):
@@ -85,14 +85,14 @@ class _Planner:
         return _State(waste, tuple(highs), bound, tuple(taken), (*state.chains, tuple(chain))) if chain else None
 
     def lowest(self, state: _State) -> int:
-        return next((q // 2 for q, queue in enumerate(self.queues) if state.taken[q] < len(queue)), self.shape.count)
+        return next((q // 2 for q, queue in enumerate(self.queues) if state.taken[q] < len(queue)), self.shape.words)
 
     def moves(self, state: _State, searches: bool) -> Iterator[_State | None]:
         lowest = self.lowest(state)
         if not searches:
             yield self.chain(state, lowest, 1 if self.shape.parks else 4, True)
             return
-        for start in range(lowest, min(lowest + self.shape.reach + 1, self.shape.count)):
+        for start in range(lowest, min(lowest + self.shape.reach + 1, self.shape.words)):
             for products in (1, 2, 4)[: 1 + self.shape.reach] if self.has_products else (0,):
                 yield self.chain(state, start, products, True)
                 if all(state.taken[q] < len(self.queues[q]) for q in (2 * start, 2 * start + 1)):
@@ -116,7 +116,7 @@ def plan(shape: Shape) -> Sequence[Sequence[int]]:
     searches = has_choice(shape)
     # By how many addends they have taken.
     states: list[dict[tuple[int, ...], _State]] = [{} for _ in range(total + 1)]
-    states[0][()] = _State(0.0, (0,) * shape.count, 0, (0,) * len(planner.queues), ())
+    states[0][()] = _State(0.0, (0,) * shape.words, 0, (0,) * len(planner.queues), ())
     for reached in states[:-1]:
         for state in sorted(reached.values(), key=planner.rank)[:_BEAM]:
             for after in filter(None, planner.moves(state, searches)):

@@ -1,4 +1,4 @@
-"""Compiles kernels for one machine. Of the ways to build a function, it keeps the one that the pipeline finds fastest."""
+"""Compiles kernels for one machine. Of the ways to build a function, it keeps the fastest on the pipeline."""
 
 import functools
 import itertools
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from isalab._base.architectures import Architecture
 from isalab._base.assembly import Assembly, Frame, members
@@ -186,7 +186,7 @@ class Compiler:
             key = frozenset(made.items())
             if key not in tried:
                 try:
-                    tuned = (not made and self._first.pop(kernel, None)) or self._attempt(kernel, made)
+                    tuned = (None if made else self._first.pop(kernel, None)) or self._attempt(kernel, made)
                     fitted.update(tuned.fitted)
                     for name, options in tuned.choices.offered.items():
                         offered.setdefault(name, options)
@@ -219,7 +219,8 @@ class Compiler:
                 best = min(descend({"without": frozenset(self.repertoire.customs)}), best, key=attempt)
             for name in used if len(used) > 1 and "without" not in best else ():
                 if not self.repertoire.customs[name].row.state:
-                    best = min(best, {**best, "without": frozenset([name, *best.get("without", ())])}, key=attempt)  # type: ignore[misc]
+                    barred = cast(frozenset[str], best.get("without", frozenset())) | {name}
+                    best = min(best, {**best, "without": barred}, key=attempt)
         if (tuned := tried[frozenset(best.items())][1]) is None:
             raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reasons[0]}")
         tuned.fitted, least = fitted, tried[frozenset(best.items())][0]
@@ -292,10 +293,8 @@ class Compiler:
                 ways = (self._with_fewer_registers(own, is_public) for own in (tuned, *tuned.rivals * is_leaf))
                 first, registers = min(ways, key=lambda way: self._whole_cycles(way[0], is_public))
                 budget = min(_TRIES * first.lowered.steps, _MAX_TRIES)
-                best = first.lowered.allocate(registers, budget, self._clobbers(True)) or first.lowered.allocate(
-                    registers, 0, self._clobbers(True)
-                )
-                assert best
+                tries = (first.lowered.allocate(registers, own, self._clobbers(True)) for own in (budget, 0))
+                best = next(filter(None, tries))
                 if is_leaf:
                     best = min(best, first, key=lambda own: self._whole_cycles(own, is_public))
             self._allocated[key] = best

@@ -189,7 +189,7 @@ class Cover:
         return sum(self._choices[leaf].cost for leaf in leaves if leaf in self._choices and self._is_own(leaf, cone))
 
     def _is_own(self, leaf: Word, cone: _Cone) -> bool:
-        """Whether it is needed for nothing but the cone's result, by way of operations that are needed for nothing else."""
+        """Whether only the cone's result needs it, by way of operations that nothing else needs."""
         return leaf.uses == sum(
             word.operands.count(leaf) for word in cone.inner if word.uses == 1 or word is cone.inner[0]
         )

@@ -41,7 +41,8 @@ def body(operation: Operation, compiler: Compiler) -> str:
     kernel = Kernel(operation.name, "kernels", parameters, False, False, _build, (("name", operation.name),))
     choices = Choices({"without": frozenset(instructions.repertoire.customs)})
     function = Code.build(kernel, compiler, choices)
-    assert isinstance(exit := function.blocks[-1].exit, Return)
+    exit = function.blocks[-1].exit
+    assert isinstance(exit, Return)
     function.blocks[-1].exit = exit._replace(in_any_registers=True)
     backend = AssemblyBackend(instructions.rows, function)
     operands = [

@@ -25,7 +25,6 @@ _EITHER = ("shl", "join", "bounded")
 class Backend(Protocol):
     """What the legaliser asks of assembly or of C."""
 
-    has_barrel_shifter: bool
     pointers_are_words: bool
 
     def advance(self, by: int, region: Region | None) -> Row: ...
@@ -48,7 +47,7 @@ class Legaliser:
     def __init__(self, words: Words, backend: Backend, block: Block, limb: int, keeps_funnels: bool) -> None:
         self.words, self.backend, self.block, self.nodes, self.size = words, backend, block, block.nodes, limb
         self.accumulator = Accumulator(words)
-        full = Sums(words, self.accumulator, backend.has_barrel_shifter)
+        full = Sums(words, self.accumulator)
         self.sums = full if limb == words.bits else Limbs(full, limb)
         self.polynomials = Polynomials(self.sums, keeps_funnels)
         self._digits: dict[int, list[Word]] = {}
@@ -67,8 +66,8 @@ class Legaliser:
         for variable in in_state.keys() & entering:
             self.accumulator.held = self._held[variable] = Held(variable.high, in_state[variable])
             words.state = Word("variable", 0, words.part, kind="state", source=variable)
-        for store in block.stores:
-            self._stores_before.append(self._stores_before[-1] + (not store.is_dead))
+        for own in block.stores:
+            self._stores_before.append(self._stores_before[-1] + (not own.is_dead))
         position = 0
         for store in (*(store for store in block.stores if not store.is_dead), None):
             for index in range(position, position := store.position if store else len(self.nodes)):
@@ -164,7 +163,7 @@ class Legaliser:
     def variable(self, variable: Variable) -> list[Word]:
         if variable not in self._variables:
             words, size = self.words, self.size
-            kind: Kind = "word" if variable.kind == "number" or self.backend.pointers_are_words else variable.kind  # type: ignore[assignment]
+            kind: Kind = "word" if variable.kind == "number" or self.backend.pointers_are_words else variable.kind
             highs = [min(variable.high >> at * size, (1 << size) - 1) for at in range(self._count(variable.high))]
             highs = highs if variable.kind == "number" else [words.mask]
             self._variables[variable] = [
@@ -287,7 +286,7 @@ class Legaliser:
             is_fixed = node.op == "bounded" or self.nodes[node.operands[1]].op == "constant"
             return self._ring(node.operands[0]) if is_fixed else None
         if node.op == "input" and (leaf := self.block.leaves[index]) in self._held:
-            return self._held[leaf].is_binary  # type: ignore[index]
+            return self._held[leaf].is_binary
         if node.op == "xor":
             return True if node.low >= 0 and node.high >> self.size else None
         return True if node.op == "clmul" else False if node.op in _ARITHMETIC else None
@@ -360,7 +359,7 @@ class Legaliser:
         (first, offset), count = divmod(lowest, size), -(-bits // size)
         if node.op == "signed" and node.table[0] == size == words.bits and count == 1:
             return [words.cut(words.shift("sar", self.word(node.operands[0]), lowest), bits)]
-        digits = self._padded(index, -(-(lowest + bits) // size))[first:] + [words.zero]
+        digits = [*self._padded(index, -(-(lowest + bits) // size))[first:], words.zero]
         if offset == 1 and len(digits) > 2 and size == words.bits and self._rotates():
             found = self._halved(digits[:-1])
         elif offset:

@@ -19,7 +19,7 @@ class _Part(NamedTuple):
 
 class Limbs(Sums):
     def __init__(self, full: Sums, size: int) -> None:
-        super().__init__(full.words, full.accumulator, full.has_barrel_shifter)
+        super().__init__(full.words, full.accumulator)
         self.full, self.size, self.mask = full, size, (1 << size) - 1
 
     def settle(self, terms: list[Term], count: int, wanted: int, ends: tuple[int, int]) -> Settled:
@@ -113,7 +113,7 @@ class Limbs(Sums):
     def _by_split_products(self, products: list[Term], others: list[Term]) -> tuple[list[Term], list[Term]]:
         words, carries = self.words, list[Term]()
         low, high = others.pop(0).x if others and not others[0].y and not others[0].place else words.zero, words.zero
-        for term in (term for term in products for _ in range(1 + term.place)):
+        for term in (product for product in products for _ in range(1 + product.place)):
             if low.high + self.mask > words.mask:
                 low = self._carried(_Part(low, 0, low.high), carries).word
             if high.high + (term.high >> self.size) > words.mask - self.mask:

@@ -38,7 +38,7 @@ class AssemblyBackend:
 
     def __init__(self, rows: Rows, function: Function) -> None:
         self.rows, assembly = rows, rows.assembly
-        self.has_barrel_shifter, self.pointers_are_words = assembly.has_barrel_shifter, assembly.pointer_registers == 1
+        self.pointers_are_words = assembly.pointer_registers == 1
         self.near: dict[Region, int] = {}
         self.far: list[Region] = []
         self.near_bytes = 0

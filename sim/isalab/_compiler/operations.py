@@ -47,8 +47,6 @@ class Binding:
     instruction: Instruction
     text: str
 
-    is_derived: bool = False
-
 
 def bindings_of(instruction: Instruction) -> dict[str, Binding]:
     """A binding calls its file's own instruction under any name, so that a copy of a file needs no editing."""

@@ -20,7 +20,7 @@ from isalab._form.values import Builder, Form
 WORDS = 4
 BIT, NOT_BIT, ACCUMULATOR = WORDS, WORDS + 1, WORDS + 2
 Feed: TypeAlias = tuple[int, ...]
-"""For each input of an instruction: one of the `WORDS` words, `BIT`, `NOT_BIT`, `ACCUMULATOR`, or `~value` for a constant."""
+"""For each input of an instruction: one of the `WORDS` words, `BIT`, `NOT_BIT`, `ACCUMULATOR`, or `~constant`."""
 Signature: TypeAlias = tuple[int, ...]
 
 _SAMPLES = 6

@@ -10,7 +10,7 @@ from isalab._compiler.words import Word
 
 class Polynomials:
     def __init__(self, sums: Sums, keeps_funnels: bool) -> None:
-        """`keeps_funnels`: whether the two pieces of a shifted word stay together, for an instruction that joins them."""
+        """`keeps_funnels`: whether both pieces of a shifted word stay together, for an instruction to join."""
         self.sums, self.words, self.size, self.keeps_funnels = sums, sums.words, sums.size, keeps_funnels
 
     def _in_state(self, terms: list[Term]) -> bool:

@@ -109,10 +109,12 @@ class Printer:
         assembly, lowered, registers = self.assembly, self.lowered, [self._names[own] for own in line.registers]
         match line.action:
             case "step":
-                assert isinstance(use := items[line.subject], Use)
+                use = items[line.subject]
+                assert isinstance(use, Use)
                 return instruction(use, registers, assembly.word)
             case "make":
-                assert (word := lowered.words[line.subject])
+                word = lowered.words[line.subject]
+                assert word
                 return self._made(word).text.format(r=registers[0])
             case "copy":
                 row = assembly.pair_copy if line.opcode == lowered.opcodes.pair_copy else None

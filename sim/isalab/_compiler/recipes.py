@@ -55,7 +55,7 @@ _SPECIAL_CASES: dict[str, tuple[str, Feed]] = {
     "gf2_square": ("gf2_mul", (0, 0)),
 }
 # Each is the first, with the others after it. Its outputs are theirs together.
-_SEQUENCES = {
+_SEQUENCES: dict[str, list[tuple[str, ...]]] = {
     "acc_shift": [("acc_low", "acc_drop")],
     "mul": [("acc_mul", "acc_low", "acc_high"), ("acc_mul", "acc_shift", "acc_low")],
     "gf2_acc_shift": [("acc_shift",)],
@@ -217,7 +217,7 @@ def accumulator(
     available: Sequence[Pattern], sizes: Mapping[str, int], word: int
 ) -> tuple[int, dict[str, list[Recipe]]]:
     """The bits of the state that serves best as an accumulator, and the recipes on it."""
-    layouts = [(name,) for name, bits in sizes.items() if bits >= 2 * word]
+    layouts: list[tuple[str, ...]] = [(name,) for name, bits in sizes.items() if bits >= 2 * word]
     if not layouts and len(sizes) <= _MAX_PIECES and sum(sizes.values()) >= 2 * word:
         layouts = list(itertools.permutations(sizes))
     pieces = ({name: sizes[name] for name in layout} for layout in layouts)

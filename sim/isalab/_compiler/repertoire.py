@@ -34,7 +34,7 @@ class Repertoire:
         self.customs = {instruction.name: pattern for instruction, pattern in customs.items()}
         self._instructions = {instruction.name: instruction for instruction in customs}
         # Of two that are equally fast, a custom one is taken, and of those the one enabled later.
-        self._matched = [] if use == "explicit" else list(reversed(customs.values()))
+        self._matched = [] if use == "explicit" else list(customs.values())[::-1]
         self._stateless = [pattern for pattern in (*self._matched, *own) if not pattern.row.state]
         self.given = Kernels.of(list(customs))
         self.pieces = {operand.name: operand.bits for instruction in customs for operand in instruction.state}
@@ -116,7 +116,7 @@ class Repertoire:
             if fitting:
                 recipe = recipes.simplest(fitting)
                 server = self._instructions[recipe.steps[0].pattern.custom or ""]
-                derived[name] = Binding(server, recipes.as_c(recipe, operation), is_derived=True)
+                derived[name] = Binding(server, recipes.as_c(recipe, operation))
         return Kernels.of(list(self._instructions.values()), derived)
 
 

@@ -16,8 +16,8 @@ Settled: TypeAlias = tuple[list[Word], list[Term]]
 class Sums:
     """In limbs that fill a register."""
 
-    def __init__(self, words: Words, accumulator: Accumulator, has_barrel_shifter: bool) -> None:
-        self.words, self.accumulator, self.has_barrel_shifter = words, accumulator, has_barrel_shifter
+    def __init__(self, words: Words, accumulator: Accumulator) -> None:
+        self.words, self.accumulator = words, accumulator
         self.size = words.bits
 
     def current(self, terms: list[Term], may_stay: bool = True) -> list[Term]:
@@ -62,7 +62,7 @@ class Sums:
         return self.words.shift("shl", word, amount), self.words.shift("shr", word, self.size - amount)
 
     def low_word(self, terms: list[Term]) -> Word:
-        words, plain, flags = self.words, ([], []), list[Term]()  # type: ignore[var-annotated]
+        words, plain, flags = self.words, (list[Word](), list[Word]()), list[Term]()
         for term in terms:
             if term.x is words.flag and not term.y and term.place == 0:
                 flags.append(term)
@@ -113,7 +113,8 @@ class Sums:
         elif not ways and max(Counter(term.place for term in terms).values(), default=0) > 2:
             some = Word("result", words.mask, words.part)
             three = words.best("add2", some, some, some)
-            ways = ["chains", "columns"][:: -1 if three and three[0] < 1 else 1] if three and three[0] < 2 else []  # type: ignore[assignment]
+            if three and three[0] < 2:
+                ways = ["columns", "chains"] if three[0] < 1 else ["chains", "columns"]
             return words.part.choices.pick("additions", ways) if ways else "chains"
         return words.part.choices.pick("sums", ways) if len(ways) > 1 else (*ways, "chains")[0]
 

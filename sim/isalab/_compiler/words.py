@@ -257,9 +257,9 @@ class Words:
         if (word.kind, word.inverted) == ("flag", inverted):
             return word
         word = self.plain(word)
-        if word.op == "and" and word.operands[1].known == 1 and not inverted and self.best("halve", word):
-            if (flag := self.do("halve", word.operands[0])[1]).kind == "flag":
-                return flag
+        is_lowest = word.op == "and" and word.operands[1].known == 1 and not inverted and self.best("halve", word)
+        if is_lowest and (flag := self.do("halve", word.operands[0])[1]).kind == "flag":
+            return flag
         if (recipe := self.conversion("copy_bit", (False, False), True, inverted)) is None:
             word, recipe = self.apply("xor", word, self.constant(1)), self.conversion("copy_bit", (False, False), True)
         assert recipe

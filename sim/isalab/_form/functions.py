@@ -183,7 +183,7 @@ class Block:
     """What is added to pointers and counts as it ends."""
     exit: Branch | Call | Return | None = None
     counted: Variable | None = None
-    """If it ends a counted loop: the count, which takes the place of the branch's first operand once it has advanced."""
+    """If it ends a counted loop: the count, which stands for the branch's first operand once it has advanced."""
     exit_part: Part | None = None
 
 

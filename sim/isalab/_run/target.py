@@ -179,13 +179,16 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     idle = [name for name in algorithms if name in target.pinned and name not in used]
     warnings += [f"{name}={spelt(target.pinned[name])} has no effect with these algorithms" for name in idle]
     chosen = [name for name in variant if name in tried]
-    matched = [dict(zip(("instruction", "function", "operation", "places"), own, strict=True)) for own in matches.used]
+    matched: list[dict[str, str | int]] = [
+        {"instruction": instruction, "function": function, "operation": operation, "places": places}
+        for instruction, function, operation, places in matches.used
+    ]
     fitted |= {
         *matches.fitted,
         *(server for name, server in kernels.items() if name.startswith("gf2_") and instance.problem.concerns(name)),
     }
 
-    def reason(name: str) -> str:
+    def why_unused(name: str) -> str:
         if name in machine.services.opaque.values() and values["style"] == "assembly" and "style" in target.pinned:
             return "needs C"
         if name in fitted:
@@ -193,6 +196,6 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
         return "not bound" if machine.use == "explicit" and name not in kernels.values() else "fits nowhere"
 
     idle = [own.name for own in extensions.instructions if own.name not in (match["instruction"] for match in matched)]
-    unused = {name: reason(name) for name in idle}
+    unused = {name: why_unused(name) for name in idle}
     executable = Executable(label, elf, extensions)
     return Program(executable, instance, values, variant, chosen, kernels, warnings, None, matched, unused)

@@ -55,7 +55,6 @@ def _cortex_m(name: str, processor: str, instruction_bits: tuple[int, ...]) -> A
         assembly="isalab._sets.arm.thumb:" + ("Thumb1" if name == "armv6-m" else "Thumb2"),
         compiler_flags=("--target=arm-none-eabi", f"-mcpu={processor}", "-mthumb", "-mfloat-abi=soft"),
         gcc=_gcc(False),
-        adds_two_words_to_a_product=name == "armv7e-m",
     )
 
 

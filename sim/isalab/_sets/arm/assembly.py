@@ -71,11 +71,13 @@ class Arm(Assembly):
         yield row("bic {r}, {a}, {b}", "r = a & ~b")
         yield row("mvn {r}, {a}", "r = ~a")
         yield row("sbc {r}, {r}, {r}", "r = carry - 1")
-        for operand, more in (("b", {}), ("k", {"immediates": fits})):
+        for operand, immediates in (("b", {}), ("k", fits)):
             text = " {r}, {a}, " + ("{b}" if operand == "b" else "#{k}")
-            yield row("adc" + text, f"r = a + {operand} + carry", **more)
-            yield row("sbc" + text, f"r = a - {operand} - 1 + carry", **more)
-            yield from (row(name + text, means.format(operand), **more) for name, means in WITH_FLAG.items())
+            yield row("adc" + text, f"r = a + {operand} + carry", immediates=immediates)
+            yield row("sbc" + text, f"r = a - {operand} - 1 + carry", immediates=immediates)
+            yield from (
+                row(name + text, means.format(operand), immediates=immediates) for name, means in WITH_FLAG.items()
+            )
         yield row("rsbs {r}, {a}, #{k}", "r = k - a; carry = r >= 0", immediates=fits)
         yield row("lsrs {r}, {a}, #1", "r = a >> 1; carry = a & 1", shifted=("a",))
         yield row("rrxs {r}, {a}", "r = (carry << W | a) >> 1; carry = a & 1", self.ROTATES_THROUGH, shifted=("a",))

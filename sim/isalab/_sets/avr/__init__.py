@@ -25,8 +25,6 @@ def _mega(name: str, compiled_as: str) -> Architecture:
         compiler_flags=("--target=avr", f"-mmcu={compiled_as}", "-Wno-avr-rtlib-linking-quirks"),
         gcc=Gcc(("avr-gcc",)),
         workarounds=Clang(),
-        has_barrel_shifter=False,
-        multiplies_as_fast_as_it_loads=True,
         branches_on_carries=True,
         takes_surroundings=False,
         needs_memories=True,

@@ -6,7 +6,7 @@ functions that are equally far from the leaves of the call graph share one. No k
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from isalab._base.assembly import Assembly, Frame, Memory, Reach, Relation, Row, mask_of, members, row
 
@@ -50,7 +50,7 @@ class Avr(Assembly):
     after_inline: ClassVar = {1: "clr r1"}
 
     def _rows(self) -> Iterator[Row]:
-        immediate = {"immediates": {"k": range(256).__contains__}, "registers": {"a": _UPPER}}
+        immediate: dict[str, Any] = {"immediates": {"k": range(256).__contains__}, "registers": {"a": _UPPER}}
         yield row("inc {a}", "a += k", immediates={"k": (1).__eq__})
         yield row("dec {a}", "a += k", immediates={"k": (255).__eq__})
         yield row("sbc {r}, {r}", "r = -carry; carry = carry")
@@ -90,7 +90,7 @@ class Avr(Assembly):
 
     def advance(self, by: int, keeps_flag: bool) -> Row:
         text = f"subi {{p}}, {-by & 255}; sbci {{p.high}}, {-by >> 8 & 255}"
-        more = {"pairs": ("p",), "registers": {"p": _UPPER_PAIRS}}
+        more: dict[str, Any] = {"pairs": ("p",), "registers": {"p": _UPPER_PAIRS}}
         if keeps_flag:
             return row(
                 f"push r0; in r0, 0x3f; {text}; out 0x3f, r0; pop r0", "p += 1", "store io alu alu io load", **more
@@ -98,7 +98,7 @@ class Avr(Assembly):
         return row(text, "p += 1", clobbers_flag=True, **more)
 
     def element(self, stride: int) -> Row:
-        more = {"pairs": ("p",), "clobbers_flag": True}
+        more: dict[str, Any] = {"pairs": ("p",), "clobbers_flag": True}
         if stride == 1:
             return row("add {p}, {a}; adc {p.high}, {z}", "p += a + z", registers={"p": self.pointers}, **more)
         above = "; add {p.high}, {a}" * (stride >> 8)

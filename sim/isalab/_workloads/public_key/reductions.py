@@ -100,7 +100,7 @@ def is_aligned(terms: list[Term], word: int) -> bool:
 
 @functools.cache
 def solinas(prime: int, word: int) -> list[Term] | None:
-    """Terms whose sum is congruent to `c`. None unless the prime is a power of two less a short sum of much smaller ones."""
+    """Terms whose sum is congruent to `c`. None unless the prime is a power of two less a few far smaller ones."""
     k = prime.bit_length()
     offset = signed_digits((1 << k) - prime)
     if len(offset) > _MAX_WEIGHT or max(offset) > k - 16:

@@ -53,7 +53,7 @@ def _in_one_step(code: Code, c: Array, a: Source, b: Source, n: int, own: Ring) 
 
 def _karatsuba(code: Code, c: Array, a: Source, b: Source, n: int, by_instruction: bool) -> None:
     """a0 b1 + a1 b0 = (a0 + a1)(b0 + b1) + a0 b0 + a1 b1."""
-    h, l = (n + 1) // 2, n // 2  # noqa: E741
+    h, rest = (n + 1) // 2, n // 2
     x, y, middle = code.array(h), code.array(h), code.array(2 * h)
 
     def part(r: Array, a: Source, b: Source, size: int) -> None:
@@ -62,15 +62,15 @@ def _karatsuba(code: Code, c: Array, a: Source, b: Source, n: int, by_instructio
 
     part(c, a, b, h)
     for total, source in ((x, a), (y, b)):
-        xor(code, total, l, lambda j, source=source: source[j] ^ source[h + j])  # type: ignore[misc]
-        chains.copy(code, total + l, source + l, h - l)
-    part(c + 2 * h, a + h, b + h, l)
+        xor(code, total, rest, lambda j, source=source: source[j] ^ source[h + j])  # type: ignore[misc]
+        chains.copy(code, total + rest, source + rest, h - rest)
+    part(c + 2 * h, a + h, b + h, rest)
     part(middle, x, y, h)
-    for start, stop in ((0, 2 * l - h), (2 * l - h, h)):
+    for start, stop in ((0, 2 * rest - h), (2 * rest - h, h)):
         for j in (start + j for j in code.range(stop - start, 3)):
             shared = c[h + j] ^ c[2 * h + j]
             c[h + j] = shared ^ middle[j] ^ c[j]
-            c[2 * h + j] = shared ^ middle[h + j] ^ (c[3 * h + j] if stop <= 2 * l - h else 0)
+            c[2 * h + j] = shared ^ middle[h + j] ^ (c[3 * h + j] if stop <= 2 * rest - h else 0)
 
 
 @kernel("fields", "gf2x_mul{n}")

@@ -1,8 +1,8 @@
 """Inversion modulo a prime in constant time, by Bernstein and Yang's divsteps (2019).
 
-A step halves g, after adding or subtracting f, and may swap the two. The lowest words decide W - 2 steps, whose effect is
-a matrix of signed words. That is then applied to f and g, and modulo p to d and e, for which f = d a and g = e a up to a
-known factor. In the end g is 0 and f is 1 or -1. All four are in two's complement.
+A step halves g, after adding or subtracting f, and may swap the two. The lowest words decide W - 2 steps, whose effect
+is a matrix of signed words. That is then applied to f and g, and modulo p to d and e, for which f = d a and g = e a up
+to a known factor. In the end g is 0 and f is 1 or -1. All four are in two's complement.
 """
 
 from isalab._form.code import Code, kernel
@@ -24,7 +24,8 @@ def _sign(code: Code, word: Number) -> Number:
 def combination(
     code: Code, r: Array, a: Source, b: Source, u: Number, v: Number, *, name: str, size: int, p: int
 ) -> None:
-    """r = (u a + v b) / 2^(W - 2), or with a p, (u a + v b) / 2^W mod p. A negative u is |u| times the complement, plus |u|."""
+    """r = (u a + v b) / 2^(W - 2), or with a p, (u a + v b) / 2^W mod p.
+    With a negative u, u a is |u| times the complement of a, plus |u|."""
     signs = [_sign(code, factor) for factor in (u, v)]
     x, y = (((factor & code.mask ^ sign) - sign) & code.mask for factor, sign in zip((u, v), signs, strict=True))
     # Together they are at most 2^(W - 2).

@@ -26,7 +26,7 @@ class _Finish:
 
 
 def _by_columns(code: Code, r: Array, a: Source, n: int, finish: _Finish | None = None, whole: bool = False) -> None:
-    """The cross products, two columns at a time. For the `whole` square, each counts twice and the squares are added."""
+    """The cross products, two columns at a time. In the `whole` square, each counts twice, with the squares."""
     acc = INTEGERS.accumulator(code, n if whole else n // 2)
 
     def column(k: Index, middle: Index, count: Index) -> None:

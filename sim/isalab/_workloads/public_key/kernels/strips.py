@@ -1,4 +1,4 @@
-"""Operand caching (Hutter and Wenger, CHES 2011): a strip of one factor stays in registers while the other passes it."""
+"""Operand caching (Hutter and Wenger, CHES 2011): a strip of one factor stays in registers while the other passes."""
 
 import operator
 from collections.abc import Callable, Sequence
