@@ -4,6 +4,7 @@ It sets imported cores beside gem5's recorded cycles, runs the study of each pee
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -89,10 +90,23 @@ def as_table(found: dict[str, Errors]) -> str:
     return "\n".join(lines)
 
 
+def keep_binaries(rows: pl.DataFrame, folder: Path) -> None:
+    """A later compiler makes other programs, and a peer's cycles hold only for these."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for row in rows.filter(status="ok").unique("binary").iter_rows(named=True):
+        with tempfile.TemporaryDirectory() as built:
+            options = ["--core", row["core"], *(f"--ext={name}" for name in row["ext"].split("+") if name != "none")]
+            command = [sys.executable, "-m", "isalab", "build", row["workload"], *options, "--out", built]
+            subprocess.run(command, check=True, capture_output=True, timeout=600)
+            shutil.copy(Path(built, "program.elf"), folder / f"{row['binary']}.elf")
+
+
 def main() -> None:
     for peer, (variable, _) in PEERS.items():
         if os.environ.get(variable):
-            isalab.sweep(peer, out=ROOT / "results" / peer, formats=["md", "png"])
+            rows = isalab.sweep(peer, out=ROOT / "results" / peer, formats=["md", "png"])
+            keep_binaries(rows, ROOT / "results" / peer / "binaries")
     print(as_table(errors()))
 
 

@@ -52,9 +52,10 @@ def test_a_table_look_up_leaks_its_index_although_no_cycle_differs(cli):
 
 def test_lines_are_right_after_a_binding(cli, tmp_path):
     target = pinned("x25519", "prime", style="kernel")
-    _, kinds = leak(cli, target, "--ext", "muladd")
-    cli("build", target, "--ext", "muladd", "--out", "built")
-    outer = next(frame for frame in kinds["multiplier"]["stack"] if frame["function"].startswith("mp_"))
+    options = ["--ext", "muladd", "--set", "toolchain.use=always"]
+    _, kinds = leak(cli, target, *options)
+    cli("build", target, *options, "--out", "built")
+    outer = next(frame for frame in kinds["multiplier"]["stack"] if frame["function"].startswith("fe_"))
     assert re.search(
         r"mul\w*\(|square\w*\(", (tmp_path / "built" / outer["file"]).read_text().split("\n")[outer["line"] - 1]
     )

@@ -52,7 +52,7 @@ def test_x25519_is_constant_time(variant):
 
 @pytest.mark.parametrize("ext", ["muladd", "acc_mac", "mul2add2", "add2"])
 def test_x25519_is_constant_time_with_extensions(ext):
-    program = build(pinned("x25519", "prime", square="doubling"), [ext], "arm")
+    program = build(pinned("x25519", "prime", square="doubling"), [ext], "arm", use="always")
     first, *others = (call(program, "arm", **inputs).measurement for inputs in X25519_INPUTS)
     assert first.custom_instructions[ext]
     assert all(measured == first for measured in others)

@@ -13,7 +13,7 @@ from isalab.papers import Lab, Leaks
 from support import PROGRAMS, ROOT, named_blocks
 from sweeping import rows_of
 
-X25519 = "x25519:mul=comba,square=columns,style=assembly"
+X25519 = "x25519:mul=comba,square=columns,inversion=fermat,style=assembly"
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def study(tmp_path):
 
     def write(cores, workload=X25519):
         (folder / "studies" / "curve25519.toml").write_text(f"workloads = ['{workload}']\n[axes]\ncore = {cores}\n")
+        (folder / "studies" / "curve25519-counts.toml").write_text(f"workloads = ['{workload}']")
 
     return write
 
@@ -61,7 +62,7 @@ def test_a_finding_that_the_results_do_not_support_stops_the_page(cli, study, mo
     ("cores", "workload", "message"),
     [
         (["xscale"], PROGRAMS / "xtea.arm.elf", "1 of 1 points are not verified"),
-        (["arm"], X25519, "the page needs the result for core=xscale"),
+        (["arm"], f"{X25519},word=16", "the page needs the result for"),
     ],
 )
 def test_without_verified_results_the_earlier_page_stays(cli, study, tmp_path, cores, workload, message):

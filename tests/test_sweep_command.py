@@ -61,7 +61,8 @@ def test_each_row_is_what_run_gives(cli, tmp_path):
             b for b in rows if b["ext"] == "none" and all(b[key] == row[key] for key in ["workload", *keys])
         )
         assert row["speedup"] == f"{int(baseline['cycles']) / int(row['cycles']):.6f}"
-    assert len({row["binary"] for row in rows}) == 6
+    programs = {(row["workload"], row["ext"], row["binary"]) for row in rows}
+    assert len(programs) == len({(row["workload"], row["ext"]) for row in rows}) == 6
     assert "Best against best" in outcome.out
 
 

@@ -184,7 +184,7 @@ def test_leak_finds_the_m3s_early_termination_and_nothing_on_the_m4(cli):
 
 def test_profile_and_pipeline_name_thumb_instructions(cli):
     profile = json.loads(cli("profile", WORKLOADS[1], "--core", M4, "--json").out)
-    assert profile["histogram"]["umaal"] + profile["histogram"].get("umull", 0) >= 64
+    assert sum(profile["histogram"].get(name, 0) for name in ("umaal", "umull", "umlal")) >= 64
     assert re.search(r"[02468ace]  push \{", cli("pipeline", WORKLOADS[1], "--core", M0).out)
 
 

@@ -503,6 +503,8 @@ class Symbol(Struct, frozen=True, kw_only=True):
 
 class Target(Struct, frozen=True, kw_only=True):
     pipeline: PipelineConfig
+    fetch: int
+    """The cycles that fetching an instruction adds, in code that runs only once. Otherwise 0."""
     tiers: list[int]
     """The general registers, in groups. The earlier ones are handed out first."""
     flag: int

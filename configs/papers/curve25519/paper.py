@@ -14,7 +14,7 @@ _OPERATIONS = {
 
 
 def _operations(page: Page, lab: Lab, sheet: Sheet) -> None:
-    ((_, found),) = lab.activities(sheet, core="xscale")
+    ((_, found),) = lab.activities(sheet)
     inside, outside = Counter[str](), Counter[str]()
     for function, operation in _OPERATIONS.items():
         inside[operation] += found.calls(function, within="invert")
@@ -39,6 +39,5 @@ def _cycles(page: Page, lab: Lab, sheet: Sheet) -> None:
 
 
 def fill(page: Page, lab: Lab) -> None:
-    sheet = lab.sweep("curve25519")
-    _operations(page, lab, sheet)
-    _cycles(page, lab, sheet)
+    _operations(page, lab, lab.sweep("curve25519-counts"))
+    _cycles(page, lab, lab.sweep("curve25519"))

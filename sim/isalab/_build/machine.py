@@ -34,6 +34,8 @@ class Services(NamedTuple):
 class Machine:
     core: Core
     extensions: Extensions
+    fetch: int = 0
+    """The cycles that each instruction's fetch is taken to add."""
 
     @property
     def use(self) -> "Use":
@@ -42,7 +44,13 @@ class Machine:
 
     @functools.cached_property
     def in_software(self) -> "Machine":
-        return Machine(self.core, Extensions.of([], self.extensions.architecture))
+        return Machine(self.core, Extensions.of([], self.extensions.architecture), self.fetch)
+
+    @functools.cached_property
+    def cold(self) -> "Machine":
+        """For code that runs once, where each instruction pays its share of a miss."""
+        in_line = self.core["icache.line"] >> self.core.architecture.alignment_bits
+        return Machine(self.core, self.extensions, max(1, round(self.core["memory.latency"] / in_line)))
 
     @property
     def instructions(self) -> "Instructions":
@@ -75,7 +83,7 @@ class Machine:
         extensions = self.extensions
         files = [(instruction.name, instruction.definition.document.text) for instruction in extensions.instructions]
         pipeline = resolve.without_memory(self.core, extensions)
-        return cache.digest(extensions.architecture, files, extensions.encodings, pipeline, self.use)
+        return cache.digest(extensions.architecture, files, extensions.encodings, pipeline, self.fetch, self.use)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Machine) and self.key == other.key
@@ -90,7 +98,7 @@ def _instructions(machine: Machine) -> "Instructions":
 
     core, extensions = machine.core, machine.extensions
     pipeline, classes = resolve.without_memory(core, extensions), list(resolve.classes(core, extensions))
-    return Instructions(extensions.architecture, extensions.instructions, pipeline, classes, machine.use)
+    return Instructions(extensions.architecture, extensions.instructions, pipeline, machine.fetch, classes, machine.use)
 
 
 @functools.lru_cache(maxsize=12)

@@ -34,7 +34,7 @@ def plan(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> P
     return instance.plan(values, abilities(instance, machine))
 
 
-def key(instance: Instance, machine: Machine, values: Mapping[str, Value], in_haste: bool = False) -> str:
+def key(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> str:
     """Of all that decides a workload's program, but for the user's own kernels."""
     return cache.digest(
         own_digest(),
@@ -45,12 +45,12 @@ def key(instance: Instance, machine: Machine, values: Mapping[str, Value], in_ha
         instance.problem.identity,
         plan(instance, machine, values).used,
         sorted(instance.workload.kernels),
-        in_haste,
+        instance.tuning,
+        instance.tuning == "cold" and machine.cold.fetch,
     )
 
 
-def sources(instance: Instance, machine: Machine, values: Mapping[str, Value], in_haste: bool = False) -> "Sources":
-    """`in_haste`: without the search for the best order, as a trial has them."""
+def sources(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> "Sources":
     from isalab._build.generator import Generator
 
     if flaw := instance.style_flaw(values["style"]):
@@ -58,9 +58,10 @@ def sources(instance: Instance, machine: Machine, values: Mapping[str, Value], i
     machine = machine_of(instance, machine)
     if machine.extensions.instructions and instance.word != instance.architecture.word:
         raise UnsuitableError(f"custom instructions need the core's own {instance.architecture.word}-bit words")
-    generator = Generator(machine, instance.word, plan(instance, machine, values), frozenset(instance.workload.kernels))
+    tuned = machine.cold if instance.tuning == "cold" else machine
+    generator = Generator(tuned, instance.word, plan(instance, machine, values), frozenset(instance.workload.kernels))
     generator.use(instance.problem.template or instance.workload.entry.template)
-    return generator.finish(in_haste)
+    return generator.finish(in_haste=instance.tuning == "hasty")
 
 
 def own_kernels(instance: Instance, machine: Machine, lines: bool = False) -> tuple[dict[str, bytes], str]:
@@ -113,13 +114,11 @@ class Matches(NamedTuple):
     fitted: list[str]
 
 
-def workload(
-    instance: Instance, machine: Machine, values: Mapping[str, Value], in_haste: bool = False
-) -> tuple[bytes, Matches]:
+def workload(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> tuple[bytes, Matches]:
     """Its ELF file. One with the user's own kernels is not kept, since those may include any file."""
 
     def make() -> bytes:
-        own = sources(instance, machine, values, in_haste)
+        own = sources(instance, machine, values)
         for name in instance.workload.kernels.keys() - own.replaceable:
             raise InputError(f"{KERNEL}{name}: {unknown('function of this program', name, sorted(own.replaceable))}")
         used = [
@@ -132,11 +131,7 @@ def workload(
         )
         return json.dumps(matches).encode() + b"\n" + link_workload(instance, machine, own.units)
 
-    whole = (
-        make()
-        if instance.workload.kernels
-        else cache.cached("programs", key(instance, machine, values, in_haste), make)
-    )
+    whole = make() if instance.workload.kernels else cache.cached("programs", key(instance, machine, values), make)
     matches, _, elf = whole.partition(b"\n")
     return elf, Matches(*json.loads(matches))
 

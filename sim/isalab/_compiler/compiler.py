@@ -51,13 +51,14 @@ class Instructions:
         architecture: Architecture,
         customs: Sequence[Instruction],
         pipeline: PipelineConfig,
+        fetch: int,
         classes: Sequence[str],
         use: Use,
     ) -> None:
         self.rows, own = _rows(architecture.assembly, architecture.name)
         self.assembly, self.customs, self.use, self.lock = self.rows.assembly, customs, use, threading.RLock()
         pieces = dict.fromkeys(operand.name for custom in customs for operand in custom.state)
-        self.opcodes, described = Opcodes(self.assembly, pipeline, classes, list(pieces)), {}
+        self.opcodes, described = Opcodes(self.assembly, pipeline, fetch, classes, list(pieces)), {}
         for custom in customs:
             text = f"ext_{custom.name} {', '.join(f'{{{operand.name}}}' for operand in custom.fields)}".strip()
             described[custom] = patterns.of_instruction(custom, text, self.opcodes.general, in_c=False)

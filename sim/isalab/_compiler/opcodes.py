@@ -21,9 +21,9 @@ class Opcodes:
     """Numbers opcodes and kinds of memory as they come."""
 
     def __init__(
-        self, assembly: Assembly, pipeline: PipelineConfig, classes: Sequence[str], pieces: Sequence[str]
+        self, assembly: Assembly, pipeline: PipelineConfig, fetch: int, classes: Sequence[str], pieces: Sequence[str]
     ) -> None:
-        self.assembly, self.pipeline, self.pieces = assembly, pipeline, list(pieces)
+        self.assembly, self.pipeline, self.fetch, self.pieces = assembly, pipeline, fetch, list(pieces)
         self.classes = {name: at for at, name in enumerate(classes)}
         self.general = functools.reduce(int.__or__, assembly.tiers)
         self.memories: list[Memory] = []
@@ -49,6 +49,7 @@ class Opcodes:
     def target(self) -> _boundary.Target:
         return _boundary.Target(
             pipeline=self.pipeline,
+            fetch=self.fetch,
             tiers=list(self.assembly.tiers),
             flag=FLAG,
             opcodes=self._opcodes,

@@ -20,7 +20,7 @@ from isalab._cores.core import Core
 from isalab._run import verified
 from isalab._run.simulate import DEFAULT_MAX_INSTRUCTIONS, Executable, Options
 from isalab._workloads.catalogue import Stage, Value
-from isalab._workloads.instance import Instance
+from isalab._workloads.instance import Instance, Tuning
 
 # How many times the user's limit on instructions a candidate may take. It may be a poor one, and run twice.
 _SLOWER = 20
@@ -31,16 +31,18 @@ _SHORTER_CODE = (100, 16)
 _CLOSE, _FAR = 1.06, 1.12
 # Of a workload with fewer cycles than this, so many candidates are measured in their final code.
 _SHORT, _FINALISTS = 100_000, 3
+# In a run of fewer cycles than this, most instructions run once.
+_COLD = 5_000
 
 
 @dataclass(frozen=True)
 class _Entry:
     values: dict[str, Value]
-    used: Mapping[str, Value]
     honoured: int
     """How many of the stage's pinned parameters it uses."""
     cycles: int | None
     """None if it was stopped."""
+    tuning: Tuning = "hasty"
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -56,6 +58,10 @@ class Choice(NamedTuple):
     """The custom instructions that fitted a program which lost."""
 
 
+def _in_haste(instance: Instance) -> Instance:
+    return replace(instance, tuning="hasty")
+
+
 class _Trial:
     def __init__(self, instance: Instance, machine: Machine, core: Core, options: Options) -> None:
         self.instance, self.core, self.machine = instance, core, programs.machine_of(instance, machine)
@@ -66,23 +72,13 @@ class _Trial:
         """The custom instructions that fitted a candidate."""
         self.core_key = cache.digest(resolve.for_engine(core, self.machine.extensions))
 
-    def _measure(
-        self,
-        probe: Instance,
-        values: Mapping[str, Value],
-        pinned: set[str],
-        rival: _Entry | None,
-        in_haste: bool = True,
-    ) -> _Entry:
-        """A candidate that uses no more of `pinned` than its rival is stopped once it has surely lost."""
+    def _measure(self, probe: Instance, values: Mapping[str, Value], pinned: set[str], limit: int | None) -> _Entry:
+        """It is stopped after `limit` instructions."""
         used, options = programs.plan(probe, self.machine, values).used, self.options
-        honoured = len(used.keys() & pinned)
-        if rival and rival.cycles and honoured <= rival.honoured:
-            lost = _START_UP + 2 * rival.cycles * self.core.get("pipeline.commit_width", self.core["pipeline.width"])
-            options = replace(options, max_instructions=min(lost, options.max_instructions))
+        options = replace(options, max_instructions=min(limit or options.max_instructions, options.max_instructions))
 
         def make() -> tuple[int | None, list[str]]:
-            elf, matches = programs.workload(probe, self.machine, values, in_haste)
+            elf, matches = programs.workload(probe, self.machine, values)
             executable = Executable(f"{probe.workload.entry.name}, in the trial", elf, self.machine.extensions)
             try:
                 return verified.run(executable, probe, values, [self.core], options)[0][0].cycles, matches.fitted
@@ -95,10 +91,29 @@ class _Trial:
         given = ((probe.workload.entry.parameter(name), value) for name, value in probe.workload.pinned.items())
         inputs = sorted((own.name, value) for own, value in given if not own.variant and not own.forms)
         limit = options.max_instructions < self.options.max_instructions and options.max_instructions
-        key = (programs.key(probe, self.machine, values, in_haste), self.core_key, inputs, limit)
+        key = (programs.key(probe, self.machine, values), self.core_key, inputs, limit)
         cycles, fitted = cache.cached_data("trials", key, make)
         self.fitted.update(fitted)
-        return _Entry(dict(values), used, honoured, cycles)
+        return _Entry(dict(values), len(used.keys() & pinned), cycles, probe.tuning)
+
+    def _against(self, probe: Instance, values: Mapping[str, Value], pinned: set[str], rival: _Entry | None) -> _Entry:
+        """A candidate that uses no more of `pinned` than its rival is stopped once it has surely lost."""
+        honoured, limit = len(programs.plan(probe, self.machine, values).used.keys() & pinned), None
+        if rival and rival.cycles and honoured <= rival.honoured:
+            limit = _START_UP + 2 * rival.cycles * self.core.get("pipeline.commit_width", self.core["pipeline.width"])
+        return self._measure(_in_haste(probe), values, pinned, limit)
+
+    def _is_cold(self, probe: Instance) -> bool:
+        return not probe.workload.value("warm_up") and self.core["icache.size"] != "perfect"
+
+    def _final(self, values: Mapping[str, Value], pinned: set[str], limit: int | None = None) -> _Entry:
+        """The workload itself. Where misses weigh most, shorter code may win, or just another order."""
+        probe = self.instance.probe(None)
+        entries = [self._measure(probe, values, pinned, limit)]
+        if entries[0].rank[1] < _SHORT and self._is_cold(probe) and values["style"] == "assembly":
+            tunings: list[Tuning] = ["hasty", "cold"] if entries[0].rank[1] < _COLD else ["hasty"]
+            entries += (self._measure(replace(probe, tuning=own), values, pinned, None) for own in tunings)
+        return min(entries, key=lambda entry: entry.rank)
 
     def _candidates(self, probe: Instance, values: Mapping[str, Value], names: list[str]) -> Iterator[dict[str, Value]]:
         for combination in itertools.product(*map(probe.candidates, names)):
@@ -146,15 +161,14 @@ class _Trial:
         }
         candidates = list(reversed(plans.values()))
         # An estimate knows nothing of misses.
-        is_cold = not probe.workload.value("warm_up") and self.core["icache.size"] != "perfect"
-        candidates = candidates if pinned or is_cold else self._shortlisted(probe, candidates, names)
+        candidates = candidates if pinned or self._is_cold(probe) else self._shortlisted(probe, candidates, names)
         if len(candidates) < 2 and not is_timed:
-            return [_Entry((*candidates, dict(values))[0], {}, 0, 0)]
+            return [_Entry((*candidates, dict(values))[0], 0, 0)]
         entries, reasons = list[_Entry](), list[UnsuitableError]()
         for candidate in candidates:
             try:
                 entries.append(
-                    self._measure(probe, candidate, pinned, min(entries, key=lambda e: e.rank, default=None))
+                    self._against(probe, candidate, pinned, min(entries, key=lambda e: e.rank, default=None))
                 )
             except UnsuitableError as reason:
                 reasons.append(reason)
@@ -167,18 +181,21 @@ class _Trial:
                 if own.cycles and own.rank < (own.rank[0], _CLOSE * entries[0].rank[1])
             ]
             if len(close) > 1 or is_timed:
-                final = (self._measure(probe, own.values, pinned, None, in_haste=False) for own in close)
+                final = (self._final(own.values, pinned) for own in close)
                 entries = sorted(final, key=lambda entry: entry.rank) or entries
         too_large = [reason for reason in reasons if isinstance(reason, TooLargeError)]
         if entries and entries[0].honoured < len(pinned) and too_large:
             raise too_large[0]
         if not entries and reasons:
             raise reasons[0]
-        return [own for own in entries if own.honoured == entries[0].honoured] or [_Entry(dict(values), {}, 0, 0)]
+        return [own for own in entries if own.honoured == entries[0].honoured] or [_Entry(dict(values), 0, 0)]
 
     def whole(self, values: Mapping[str, Value]) -> float:
         """The cycles of the workload itself, in its final code."""
-        return self._measure(self.instance.probe(None), values, set(), None, in_haste=False).rank[1]
+        return self._final(values, set()).rank[1]
+
+    def tuning(self, values: Mapping[str, Value]) -> Tuning:
+        return self._final(values, set(), _SHORT).tuning if self._is_cold(self.instance) else "warm"
 
     def stages(self, start: dict[str, Value]) -> Choice:
         instance, tried, stages = self.instance, set(), self.instance.workload.entry.trial
@@ -236,7 +253,8 @@ def _fastest(instances: Sequence[Instance], machine: Machine, core: Core, option
     return min(entrants, key=lambda entrant: entrant[0])[1]
 
 
-def choose(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
+def _with_or_without(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
+    """The custom instructions, that is."""
     plain, narrow = [replace(instance, in_software=True)], core.architecture.narrow_word
     if narrow and instance.problem.suits_narrow_words and instance.is_open("word"):
         plain.append(replace(Instance.of(instance.workload, core.architecture, narrow), in_software=True))
@@ -247,20 +265,26 @@ def choose(instance: Instance, machine: Machine, core: Core, options: Options) -
         return choice._replace(tried=choice.tried | {"word"}) if rivals[1:] else choice
     try:
         without = _fastest(plain, machine, core, options)
-        programs.workload(without.instance, machine, without.values, in_haste=True)
+        programs.workload(_in_haste(without.instance), machine, without.values)
     except UnsuitableError:
         return _fastest([instance], machine, core, options)
     tried = {"word"} if plain[1:] else set()
     if not instance.problem.gains_candidates(programs.abilities(instance, machine)):
         # Only the same algorithms could use an instruction.
         own = without if without.instance.word == instance.word else _fastest(plain[:1], machine, core, options)
-        if not programs.workload(instance, machine, own.values, in_haste=True)[1].fitted:
+        if not programs.workload(_in_haste(instance), machine, own.values)[1].fitted:
             return without._replace(tried=without.tried | tried)
     trial = _Trial(instance, machine, core, options)
     choice = trial.algorithms()
-    matches = programs.workload(instance, machine, choice.values, in_haste=True)[1]
+    matches = programs.workload(_in_haste(instance), machine, choice.values)[1]
     if matches.used and trial.whole(choice.values) < _Trial(without.instance, machine, core, options).whole(
         without.values
     ):
         return choice._replace(tried=choice.tried | tried, fitted=frozenset(trial.fitted))
     return without._replace(tried=without.tried | tried, fitted=frozenset({*matches.fitted, *trial.fitted}))
+
+
+def choose(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
+    choice = _with_or_without(instance, machine, core, options)
+    tuning = _Trial(choice.instance, machine, core, options).tuning(choice.values)
+    return choice._replace(instance=replace(choice.instance, tuning=tuning))

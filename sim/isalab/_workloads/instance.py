@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 from isalab._base.architectures import Architecture
 from isalab._base.errors import UnsuitableError
 from isalab._workloads.catalogue import Value, Workload, common_parameters, entries, parameters, spelt
 from isalab._workloads.problem import Abilities, Case, Draw, Plan, Problem
+
+Tuning: TypeAlias = Literal["warm", "cold", "hasty"]
+"""What the order of its kernels is searched for. A trial's candidates are hasty: they do without the search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +21,7 @@ class Instance:
     problem: Problem
     in_software: bool = False
     """Whether a trial has found it fastest without the custom instructions."""
+    tuning: Tuning = "warm"
 
     @staticmethod
     def of(workload: Workload, architecture: Architecture, word: int | None = None) -> "Instance":

@@ -136,6 +136,7 @@ impl Walk<'_> {
         let wishes = block.live_out.iter().map(|out| (out.value, wish(out.variable).unwrap_or(!block.clobbers)));
         let mut allocator = Allocator::new(graph, graph.preferences(block.takes.iter().copied().chain(wishes)));
         allocator.enter(&stretch.berths);
+        self.scorer.fetch = (f64::from(self.target.fetch) / block.weight.max(1.0)) as u32;
         let mut search = Search::new(allocator, required, &mut self.addressing, &mut self.scorer);
         search.start();
         if searches {

@@ -1,5 +1,6 @@
 //! Times a run of instructions on the engine's pipeline, with no misses.
 
+use super::routine::Action;
 use super::stream::Item;
 use super::target::{Dependence, Target};
 use crate::timing::{Op, OpInfo, Pipeline};
@@ -14,11 +15,13 @@ pub struct Scorer<'a> {
     target: &'a Target,
     pipeline: Pipeline<'a>,
     op: Op,
+    /// What each instruction adds, for its fetch.
+    pub fetch: u32,
 }
 
 impl<'a> Scorer<'a> {
     pub fn new(target: &'a Target) -> Scorer<'a> {
-        Scorer { target, pipeline: Pipeline::new(&target.pipeline, NAMES), op: Op::default() }
+        Scorer { target, pipeline: Pipeline::new(&target.pipeline, NAMES), op: Op::default(), fetch: 0 }
     }
 
     pub fn cycles(&mut self, items: &[Item]) -> u32 {
@@ -52,6 +55,7 @@ impl<'a> Scorer<'a> {
         }
         self.pipeline.drain();
         let end = self.pipeline.lanes.iter().fold(self.pipeline.now, |last, &free| last.max(free));
-        (end - start) as u32
+        let listed: u32 = items.iter().filter(|item| item.action == Action::List).map(|item| item.subject).sum();
+        (end - start) as u32 + self.fetch * (items.len() as u32 - listed)
     }
 }

@@ -41,6 +41,8 @@ pub fn narrowed(set: Mask, wanted: Mask) -> Mask {
 #[serde(deny_unknown_fields)]
 pub struct Target {
     pub pipeline: PipelineConfig,
+    /// The cycles that fetching an instruction adds, in code that runs only once. Otherwise 0.
+    pub fetch: u32,
     /// The general registers, in groups. The earlier ones are handed out first.
     pub tiers: Vec<Mask>,
     pub flag: Reg,
@@ -172,6 +174,7 @@ impl Transfer {
         let single = &target.opcode(if stores { self.based.1 } else { self.based.0 }).uops[0];
         let followed = single.before_load.map(|class| i32::from(target.pipeline.rule(class, single.case).issue));
         let singly = issue(self.based) + (count as i32 - 1) * followed.unwrap_or(issue(self.based));
-        singly - target.cycles(list.start).0 as i32 - count as i32 * issue(list.each)
+        let unfetched = (count as i32 - 1) * target.fetch as i32;
+        singly + unfetched - target.cycles(list.start).0 as i32 - count as i32 * issue(list.each)
     }
 }
