@@ -31,7 +31,11 @@ class TooLargeError(UnsuitableError):
     """The program does not fit the chip."""
 
 
-class StackOverflowError(TooLargeError):
+class OutOfRamError(TooLargeError):
+    """Shorter code would not help."""
+
+
+class StackOverflowError(OutOfRamError):
     exit_status = 1
 
 

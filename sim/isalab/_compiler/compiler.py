@@ -35,6 +35,7 @@ _TRIES, _MAX_TRIES = 120, 24_000
 _FOREIGN_CYCLES, _FOREIGN_HEIGHT = 100, 4
 # A function that takes longer gains too little from saving fewer registers.
 _SHORT = 500
+_CLOSE = 1.03
 
 
 @functools.cache
@@ -204,13 +205,19 @@ class Compiler:
 
         def descend(made: dict[str, Hashable]) -> dict[str, Hashable]:
             attempt(made)
+            close = list[tuple[str, Hashable]]()
             for at in itertools.count():
                 if at >= len(offered) or (self.in_c and attempt(made) == 0):
-                    return made
+                    break
                 name, options = list(offered.items())[at]
                 own = tried[frozenset(made.items())][1]
                 others = own.choices.offered.get(name, ())[1:] if own else options[1:]
-                made = min([made, *({**made, name: option} for option in others)], key=attempt)
+                varied = [{**made, name: option} for option in others]
+                made = min([made, *varied], key=attempt)
+                close += [(name, own[name]) for own in varied if attempt(made) < attempt(own) < _CLOSE * attempt(made)]
+            # What lost narrowly may win together with a later choice.
+            for name, option in close:
+                made = min(made, {**made, name: option}, key=attempt)
             return made
 
         best = descend({})

@@ -5,14 +5,15 @@ meets the best with them, on the workload itself.
 """
 
 import contextlib
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from isalab._base import cache
-from isalab._base.errors import LimitReachedError, TooLargeError, UnsuitableError
+from isalab._base.errors import LimitReachedError, OutOfRamError, TooLargeError, UnsuitableError
 from isalab._build import programs
 from isalab._build.machine import Machine
 from isalab._cores import resolve
@@ -27,6 +28,8 @@ _SLOWER = 20
 # More instructions than any program takes outside its operation and the warm-up.
 _START_UP = 1_000_000
 _SHORTER_CODE = (100, 16)
+# Within so many instructions, a workload's stack has been at its deepest.
+_DEEPEST = 10_000_000
 # A runner-up goes on only if it is this close, and a candidate is not built if its estimate is further off.
 _CLOSE, _FAR = 1.06, 1.12
 # Of a workload with fewer cycles than this, so many candidates are measured in their final code.
@@ -47,6 +50,9 @@ class _Entry:
     @property
     def rank(self) -> tuple[int, float]:
         return -self.honoured, self.cycles or math.inf
+
+
+_Measure: TypeAlias = Callable[[Mapping[str, Value]], _Entry]
 
 
 class Choice(NamedTuple):
@@ -103,6 +109,20 @@ class _Trial:
             limit = _START_UP + 2 * rival.cycles * self.core.get("pipeline.commit_width", self.core["pipeline.width"])
         return self._measure(_in_haste(probe), values, pinned, limit)
 
+    def _fitting(self, probe: Instance, values: dict[str, Value], held: Collection[str], measure: _Measure) -> _Entry:
+        """If it is too large for the chip, the fastest that saves RAM by other parameters than those `held`."""
+        try:
+            return measure(values)
+        except TooLargeError as error:
+            entries = []
+            for change in probe.problem.savings(programs.plan(probe, self.machine, values)):
+                with contextlib.suppress(TooLargeError):
+                    if isinstance(error, OutOfRamError) and all(probe.is_open(n) and n not in held for n in change):
+                        entries.append(self._fitting(probe, values | change, held, measure))
+            if not entries:
+                raise
+            return min(entries, key=lambda entry: entry.rank)
+
     def _is_cold(self, probe: Instance) -> bool:
         return not probe.workload.value("warm_up") and self.core["icache.size"] != "perfect"
 
@@ -113,6 +133,9 @@ class _Trial:
         if entries[0].rank[1] < _SHORT and self._is_cold(probe) and values["style"] == "assembly":
             tunings: list[Tuning] = ["hasty", "cold"] if entries[0].rank[1] < _COLD else ["hasty"]
             entries += (self._measure(replace(probe, tuning=own), values, pinned, None) for own in tunings)
+            if entries[0].rank[1] < _COLD and probe.is_open("unroll"):
+                rolled = {**values, "unroll": _SHORTER_CODE[-1]}
+                entries.append(self._measure(replace(probe, tuning="cold"), rolled, pinned, None))
         return min(entries, key=lambda entry: entry.rank)
 
     def _candidates(self, probe: Instance, values: Mapping[str, Value], names: list[str]) -> Iterator[dict[str, Value]]:
@@ -167,9 +190,9 @@ class _Trial:
         entries, reasons = list[_Entry](), list[UnsuitableError]()
         for candidate in candidates:
             try:
-                entries.append(
-                    self._against(probe, candidate, pinned, min(entries, key=lambda e: e.rank, default=None))
-                )
+                rival = min(entries, key=lambda entry: entry.rank, default=None)
+                measure = functools.partial(self._against, probe, pinned=pinned, rival=rival)
+                entries.append(self._fitting(probe, candidate, names, measure))
             except UnsuitableError as reason:
                 reasons.append(reason)
         entries.sort(key=lambda entry: entry.rank)
@@ -194,8 +217,11 @@ class _Trial:
         """The cycles of the workload itself, in its final code."""
         return self._final(values, set()).rank[1]
 
-    def tuning(self, values: Mapping[str, Value]) -> Tuning:
-        return self._final(values, set(), _SHORT).tuning if self._is_cold(self.instance) else "warm"
+    def tuned(self, choice: Choice) -> Choice:
+        if not self._is_cold(self.instance):
+            return choice
+        best = self._final(choice.values, set(), _SHORT)
+        return choice._replace(instance=replace(choice.instance, tuning=best.tuning), values=best.values)
 
     def stages(self, start: dict[str, Value]) -> Choice:
         instance, tried, stages = self.instance, set(), self.instance.workload.entry.trial
@@ -226,17 +252,24 @@ class _Trial:
 
     def algorithms(self) -> Choice:
         instance, start = self.instance, self.instance.values()
-        if self.core.architecture.memories is None or not instance.is_open("unroll"):
+        if self.core.architecture.memories is None:
             return self.stages(start)
         # The fastest code may not fit the flash.
-        for unroll in (start["unroll"], *_SHORTER_CODE[:-1]):
+        for unroll in (start["unroll"], *_SHORTER_CODE[:-1]) if instance.is_open("unroll") else ():
             with contextlib.suppress(TooLargeError):
-                choice = self.stages({**start, "unroll": unroll})
-                Executable(
-                    "", programs.workload(choice.instance, self.machine, choice.values)[0], self.machine.extensions
-                )
-                return choice
-        return self.stages({**start, "unroll": _SHORTER_CODE[-1]})
+                return self._on_a_chip({**start, "unroll": unroll})
+        if not instance.is_open("unroll"):
+            return self._on_a_chip(start)
+        return self._on_a_chip({**start, "unroll": _SHORTER_CODE[-1]})
+
+    def _on_a_chip(self, start: dict[str, Value]) -> Choice:
+        choice, probe = self.stages(start), self.instance.probe(None)
+        try:
+            self._measure(probe, choice.values, set(), _DEEPEST)
+        except OutOfRamError:
+            measure = functools.partial(self._measure, probe, pinned=set[str](), limit=None)
+            return choice._replace(values=self._fitting(probe, choice.values, (), measure).values)
+        return choice
 
 
 def _fastest(instances: Sequence[Instance], machine: Machine, core: Core, options: Options) -> Choice:
@@ -286,5 +319,4 @@ def _with_or_without(instance: Instance, machine: Machine, core: Core, options: 
 
 def choose(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
     choice = _with_or_without(instance, machine, core, options)
-    tuning = _Trial(choice.instance, machine, core, options).tuning(choice.values)
-    return choice._replace(instance=replace(choice.instance, tuning=tuning))
+    return _Trial(choice.instance, machine, core, options).tuned(choice)

@@ -140,6 +140,10 @@ class Problem(ABC):
         """Whether a trial is to measure this value of a parameter."""
         return True
 
+    def savings(self, plan: Plan) -> list[dict[str, Value]]:
+        """Changes to a plan, each of which makes it need less RAM."""
+        return []
+
     def deciding_kernel(self, plan: Plan, names: Collection[str]) -> "Kernel | None":
         """That whose time tells the candidates for these parameters apart, so that a trial need not build them all."""
         return None

@@ -56,6 +56,15 @@ class Arithmetic(Problem):
         is_separate = "mul" in names and used.get("mul", "cios") not in MONTGOMERY_METHODS
         return library.product(plan.context["size"]) if is_separate else None
 
+    def savings(self, plan: Plan) -> list[dict[str, Value]]:
+        window = int(plan.used.get("window", 0))
+        split = [name for name in ("mul", "square") if plan.used.get(name) == "karatsuba"]
+        changes: list[dict[str, Value]] = [
+            {"window": window - 1} if window > 2 else {},
+            dict.fromkeys(split, "caching"),
+        ]
+        return list(filter(None, changes))
+
     def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
         value, replaced = values[name], " ".join(abilities.replaced)
         # A user's function takes plain numbers, and has to be called.

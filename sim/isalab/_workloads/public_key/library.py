@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from isalab._base.errors import TooLargeError, UnsuitableError
+from isalab._base.errors import OutOfRamError, UnsuitableError
 from isalab._form.functions import Kernel
 from isalab._workloads.problem import Abilities
 from isalab._workloads.public_key.field_plan import FieldPlan
@@ -144,7 +144,7 @@ class Library:
             return binary.product(n=f.n, method=method, by_instruction=self._by_instruction, width=self._width(method))
         window, word, memories = self._used["comb_window"], self._abilities.word, self._abilities.architecture.memories
         if memories and (size := comb.row_words(f.bits, window, word) * word // 8 << window) > memories.ram:
-            raise TooLargeError(f"the comb's table needs {size} bytes of RAM, and the chip has {memories.ram}")
+            raise OutOfRamError(f"the comb's table needs {size} bytes of RAM, and the chip has {memories.ram}")
         return comb.comb(bits=f.bits, window=window)
 
     def _binary(self, name: str) -> Kernel:

@@ -11,6 +11,12 @@ from isalab._workloads.public_key.kernels.strips import INTEGERS, Ring
 def add_row(code: Code, r: Array, t: Source | None, a: Source, x: Number, n: Index, carry_in: Operand = 0) -> Number:
     """r = t + a x, in n words. Gives the word above."""
     carry = code.cell(carry_in)
+    if isinstance(n, int) and n > 3 and code.unrolls(4) and (size := code.choose("row", 1, 4)) > 1:
+        # Some words at once: their carries then stay in the flag, and only one word's waits for the last.
+        for j, count in chains.chunks(code, n, size):
+            whole = (a + j)[:count] * x + (0 if t is None else (t + j)[:count]) + carry.value
+            (r + j)[:count], carry.value = code.split(whole, count)
+        return carry.value
     for j in code.range(n):
         r[j], carry.value = code.carry(a[j] * x + (0 if t is None else t[j]) + carry.value)
     return carry.value
