@@ -108,7 +108,7 @@ class Compiler:
         self.instructions, self.assembly, self.in_c, self.replaced = instructions, instructions.assembly, in_c, replaced
         self.word, self.unroll, self.repertoire = word, unroll, instructions.repertoire
         self.registers = self.assembly.usual.bit_count() - (3 if self.assembly.pointer_registers == 1 else 9)
-        self.has_barrel_shifter = self.assembly.has_barrel_shifter
+        self.has_barrel_shifter, self.register_bits = self.assembly.has_barrel_shifter, self.assembly.word
         if in_c:
             self.repertoire = c_text.repertoire(
                 instructions.customs, instructions.repertoire.kernels, word, instructions.use

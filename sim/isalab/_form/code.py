@@ -39,6 +39,7 @@ class Setting(Protocol):
     """All that a kernel may know of the machine and of the compiler."""
 
     word: int
+    register_bits: int
     unroll: int
     registers: int
     """How many can hold operands."""
@@ -514,10 +515,13 @@ class Code:
 
     @property
     def unroll(self) -> int:
-        """Where a product is made of four, a kernel that multiplies takes a quarter."""
-        limit = self.setting.unroll
-        is_long = self._part.kernels[-1].multiplies and not self.limb and self.setting.cycles("mul") is None
-        return max(min(limit, 2), limit // 4) if is_long else limit
+        """Where a product is made of four, a kernel that multiplies takes a quarter, and a quarter of that where its
+        carries take several instructions too."""
+        setting = self.setting
+        if not self._part.kernels[-1].multiplies or self.limb or setting.cycles("mul"):
+            return setting.unroll
+        has_carries = setting.cycles("add_carry") or setting.word < setting.register_bits
+        return max(min(setting.unroll, 2), setting.unroll // (4 if has_carries else 16))
 
     def unrolls(self, cost: int) -> bool:
         """Whether so many word operations are few enough to stand in a row."""

@@ -25,10 +25,10 @@ SHORTER_CODE = (100, 16)
 """The values of `unroll` to fall back on."""
 SHORT = 100_000
 """A run of fewer cycles is measured often."""
-# In a run of fewer cycles than this, most instructions run once.
-_ONCE = 10_000
+ONCE = 10_000
+"""In a run of fewer cycles, most instructions run once."""
 # With a larger share of its cycles in misses of the instruction cache, a program is tried with shorter code.
-_FETCHING = 0.03
+_FETCHING = 0.08
 
 
 @dataclass(frozen=True)
@@ -117,21 +117,23 @@ class Bench:
         probe, tunings = self.instance.probe(None), list[Tuning]()
         warm = self.measure(probe, values, pinned, limit)
         if self.is_cold(probe) and values["style"] == "assembly":
-            tunings = ["hasty", "cold"] if warm.rank[1] < _ONCE else ["hasty"] if warm.rank[1] < SHORT else []
+            tunings = ["hasty", "cold"] if warm.rank[1] < ONCE else ["hasty"] if warm.rank[1] < SHORT else []
         others = (self.measure(replace(probe, tuning=own), values, pinned, None) for own in tunings)
         return min([warm, *others], key=lambda entry: entry.rank)
 
     def overflows(self, values: Mapping[str, Value]) -> bool:
         """Whether the program may be too large for the instruction cache."""
         size = self.core["icache.size"]
-        return size != "perfect" and len(programs.workload(self.instance.probe(None), self.machine, values)[0]) > size
+        elf, _ = programs.workload(self.instance.probe(None), self.machine, values)
+        return size != "perfect" and len(elf) > int(size)
 
     def final(self, values: Mapping[str, Value], pinned: set[str], limit: int | None = None) -> Entry:
         """The workload itself in its final code, which is made shorter while that saves more misses than it costs."""
         best = self._best_tuning(values, pinned, limit)
         if self.instance.is_open("unroll") and (best.rank[1] < SHORT or self.overflows(values)):
-            for unroll in SHORTER_CODE[-1:] if best.rank[1] < _ONCE else SHORTER_CODE:
+            for unroll in SHORTER_CODE[-1:] if best.rank[1] < ONCE else SHORTER_CODE:
                 if best.fetching > _FETCHING and unroll < int(values["unroll"]):
-                    shorter = self._best_tuning({**values, "unroll": unroll}, pinned)
-                    best = min(best, shorter, key=lambda entry: entry.rank)
+                    if (shorter := self._best_tuning({**values, "unroll": unroll}, pinned)).rank >= best.rank:
+                        break
+                    best = shorter
         return best

@@ -16,7 +16,7 @@ from isalab._base.errors import OutOfRamError, TooLargeError, UnsuitableError
 from isalab._build import programs
 from isalab._build.machine import Machine
 from isalab._cores.core import Core
-from isalab._run.bench import SHORT, SHORTER_CODE, Bench, Entry, in_haste
+from isalab._run.bench import ONCE, SHORT, SHORTER_CODE, Bench, Entry, in_haste
 from isalab._run.simulate import Options
 from isalab._workloads.catalogue import Stage, Value
 from isalab._workloads.instance import Instance
@@ -75,6 +75,9 @@ class _Trial(Bench):
         keys = [programs.key(probe, self.machine, values) for values in candidates]
         cycles = cache.cached_data("estimates", keys, lambda: list(map(estimate, candidates)))
         least = min(filter(None, cycles), default=0)
+        # An estimate knows nothing of misses, which weigh most in short code that runs once.
+        if self.is_cold(probe) and 2 * least < ONCE:
+            return candidates
         return [values for values, own in zip(candidates, cycles, strict=True) if own <= _FAR * least]
 
     def ranked(self, stage: Stage, values: Mapping[str, Value], names: list[str], is_timed: bool) -> list[Entry]:
@@ -86,8 +89,7 @@ class _Trial(Bench):
             for own in reversed(list(self._candidates(probe, values, names)))
         }
         candidates = list(reversed(plans.values()))
-        # An estimate knows nothing of misses.
-        candidates = candidates if pinned or self.is_cold(probe) else self._shortlisted(probe, candidates, names)
+        candidates = candidates if pinned else self._shortlisted(probe, candidates, names)
         if len(candidates) < 2 and not is_timed:
             return [Entry((*candidates, dict(values))[0], 0, 0)]
         entries, reasons = list[Entry](), list[UnsuitableError]()
