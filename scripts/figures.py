@@ -102,14 +102,17 @@ def cortex_m() -> Figures:
         columns[f"M0+ with `{ext}`"] = dict(zip(on_integers, cycles(on_integers, M0, {"ext": [[ext]]}), strict=True))
     for name in ("M3", "M4"):
         columns[name] = dict(zip(targets, cycles(targets, f"cortex-{name.lower()}"), strict=True))
-    (pinned,) = cycles([f"{RSA},style=assembly"], M0, {"ext": [["muladd"]]})
     rows = ([f"`{target}`", *(column.get(target) for column in columns.values())] for target in targets)
-    return {
-        "cortex-m": table(["Target", *columns], rows),
-        "rsa-in-assembly": f"{pinned:,}",
-        "times-pornin": f"{columns['M0+']['x25519'] / RECORDED['chips']['pornin']['theirs']:.1f}",
-        "times-lenngren": f"{columns['M4']['x25519'] / RECORDED['chips']['lenngren']['theirs']:.1f}",
-    }
+    return {"cortex-m": table(["Target", *columns], rows)}
+
+
+def compiler() -> Figures:
+    rows = []
+    for row in RECORDED["experts"]:
+        (ours,) = cycles([row["target"]], row["core"])
+        ratio = f"{ours / row['cycles']:.2f}"
+        rows.append([f"`{row['target']}`", f"`{row['core']}`", ours, row["cycles"], ratio, row["source"]])
+    return {"experts": table(["Target", "Core", "Cycles", "Best published", "Ratio", "By"], rows)}
 
 
 def sparc() -> Figures:
@@ -167,4 +170,4 @@ def validation() -> Figures:
 
 
 def measured() -> Figures:
-    return commands() | avr() | cortex_m() | sparc() | more_units() | validation()
+    return commands() | avr() | cortex_m() | compiler() | sparc() | more_units() | validation()

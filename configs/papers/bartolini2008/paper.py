@@ -155,6 +155,31 @@ def _pipelines(page: Page, pipeline: Sheet, alus: Sheet) -> None:
     page.table("causes", ["width", "order"], figures, rows)
 
 
+def _retuned(page: Page, pipeline: Sheet, retuned: Sheet) -> None:
+    def cycles(sheet: Sheet, **where: object) -> float:
+        return statistics.geometric_mean(sheet.cycles(workload=name, **where) for name in retuned.steps("workload"))
+
+    speedups = {}
+    for ext, width, order in itertools.product(*map(retuned.steps, ("ext", "width", "order"))):
+        real = cycles(pipeline, ext=ext, width=1, order="in-order")
+        speedups[ext, str(width), order] = [
+            real / cycles(sheet, ext=ext, width=width, order=order) for sheet in (pipeline, retuned)
+        ]
+    rows = ([*point, one, own, gain(own / one)] for point, (one, own) in speedups.items())
+    figures = {"speedup, one binary": 2, "speedup, retuned": 2, "gained by retuning (%)": 1}
+    page.table("retuned", ["ext", "width", "order"], figures, rows)
+    page.facts["retuned"] = {point: [gain(speedup) for speedup in both] for point, both in speedups.items()}
+
+
+def _retuned_latency(page: Page, latency: Sheet, retuned: Sheet) -> None:
+    (workload,), real = retuned.steps("workload"), {"width": 1, "order": "in-order"}
+    rows = (
+        [cycles, latency.cycles(workload=workload, latency=cycles, **real), retuned.cycles(latency=cycles)]
+        for cycles in retuned.steps("latency")
+    )
+    page.table("retuned-latency", ["latency"], {"cycles, one binary": 0, "cycles, retuned": 0}, rows)
+
+
 def _poly_unit(page: Page, units: Sheet, latency: Sheet) -> None:
     pipelines = [{"width": w, "order": o} for w, o in itertools.product(units.steps("width"), units.steps("order"))]
     found = {
@@ -183,6 +208,8 @@ def fill(page: Page, lab: Lab) -> None:
     _instruction_mix(page, lab, best)
     _mix(page, mix)
     _pipelines(page, pipeline, alus)
+    _retuned(page, pipeline, lab.sweep("bartolini2008-retuned"))
     _poly_unit(page, units, latency)
+    _retuned_latency(page, latency, lab.sweep("bartolini2008-retuned-latency"))
     page.facts["fetch_stalls"] = [*best.shares("icache", ext=_NONE), *words.shares("icache", ext=_NONE)]
     page.facts["cache_loss"] = lambda ext, size: gain(1 / caches.mean("speedup", ext=ext, size=size))
