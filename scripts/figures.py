@@ -107,12 +107,14 @@ def cortex_m() -> Figures:
 
 
 def compiler() -> Figures:
-    rows = []
+    rows, ratios = [], []
     for row in RECORDED["experts"]:
         (ours,) = cycles([row["target"]], row["core"])
         ratio = f"{ours / row['cycles']:.2f}"
         rows.append([f"`{row['target']}`", f"`{row['core']}`", ours, row["cycles"], ratio, row["source"]])
-    return {"experts": table(["Target", "Core", "Cycles", "Best published", "Ratio", "By"], rows)}
+        ratios += [ratio] * (row["target"] == "x25519")
+    header = ["Target", "Core", "Cycles", "Best published", "Ratio", "By"]
+    return {"experts": table(header, rows), "x25519-ratios": f"{min(ratios)} to {max(ratios)}"}
 
 
 def sparc() -> Figures:

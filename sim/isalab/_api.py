@@ -41,6 +41,8 @@ class Run:
     footprint: dict[str, int] | None = field(repr=False)
     variant: dict[str, str | int | bool] = field(repr=False)
     binary: str = field(repr=False)
+    matched: list[dict[str, str | int]] = field(repr=False, default_factory=list)
+    unused: dict[str, str] = field(repr=False, default_factory=dict)
 
 
 def _text(argument: str, name: object) -> str:

@@ -46,7 +46,8 @@ def notes(layout: Layout) -> str:
         row["speedup"] and round(row["speedup"], 2) < 1 and row["ext"] != NO_EXTENSION for row in layout.results.rows
     ):
         found.append(
-            "Code uses an instruction wherever it serves, so a speedup below 1 says that it is better left unused."
+            "A speedup below 1 says that the instruction is better left unused there. Code is chosen for the core as "
+            "its file has it, unless the study says retune = true."
         )
     return " ".join(filter(None, found))
 
