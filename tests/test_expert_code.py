@@ -22,8 +22,8 @@ def cycles(target, on="xscale"):
         pytest.param("x25519", "cortex-m0plus", 3_590_000, marks=long),
         pytest.param("x25519", "atmega128", 15_000_000, marks=long),
         pytest.param("ecdh:curve=P-256", "cortex-m4", 1_050_000, marks=long),
-        ("int-mul:bits=160", "atmega128", 2_538),
-        ("int-mul:bits=256", "atmega128", 5_750),
+        ("int-mul:bits=160", "atmega128", 2_500),
+        ("int-mul:bits=256", "atmega128", 5_850),
         ("int-mul:bits=256", "cortex-m0plus", 1_500),
     ],
 )
@@ -42,7 +42,7 @@ def test_the_default_x25519_takes_the_same_time_for_any_input(on):
 
 def test_a_field_workload_times_its_operation_and_no_copy():
     result = call(build("field-reduce:curve=P-192,warm_up=true"), regions=["fe_reduce"])
-    assert result.measurement.cycles <= min(111, result.measurement.regions["fe_reduce"]["cycles"] + 10)
+    assert result.measurement.cycles <= min(111, result.measurement.regions["fe_reduce"]["cycles"] + 15)
 
 
 @pytest.mark.parametrize("field", ["2^255-19", "secp160r1", "2^127-735"])

@@ -36,7 +36,7 @@ def test_a_product_in_c_is_called_from_within_a_formula(cli, folder, style):
 
 def test_assembly_takes_the_place_of_a_field_function(cli, folder):
     own = run(cli, f"{ADD},kernel.fe_add=my_add.S", "--region", "fe_add")
-    assert (own["verified"], own["regions"]["fe_add"]["instructions"]) == (True, 1 + 6 * 6 + 3)
+    assert (own["verified"], own["regions"]["fe_add"]["instructions"]) == (True, 2 + 6 * 6 + 1)
 
 
 def test_the_file_can_use_an_instruction(cli, folder):

@@ -40,13 +40,13 @@ def test_it_does_not_matter_which_file_holds_a_binding(use):
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "on", "function"),
+    ("name", "target", "on"),
     [
-        ("cswap", pinned("x25519", "prime", lazy=True), "xscale", "ladder"),
-        ("funnel", pinned("field-reduce", "binary", curve="B-163", mul=None, square=None), "xscale", "reduce"),
+        ("cswap", pinned("x25519", "prime", lazy=True), "xscale"),
+        ("funnel", "field-reduce:curve=B-163", "cortex-m0plus"),
     ],
 )
-def test_an_instruction_that_is_no_multiplier_reaches_the_workloads(name, target, on, function):
+def test_an_instruction_that_is_no_multiplier_reaches_the_workloads(name, target, on):
     program = build(target, [FILES / "ideas" / f"{name}.toml"], on)
     assert executed(program, on)[name] > 0
     assert {match["instruction"] for match in program.matched} == {name}
@@ -86,15 +86,19 @@ def test_a_copy_of_umaal_in_a_file_compiles_like_the_core_s_own(tmp_path, target
     (tmp_path / "less.toml").write_text('extends = "cortex-m4"\narchitecture = "armv7-m"\n')
     semantics = "p = a * b + lo + hi\nlo = p\nhi = p >> W"
     copy = definition(
-        tmp_path, "copy", semantics, ["lo", "hi", "a", "b"], ["lo", "hi"], tables='[timing]\nunit = "mul"'
+        tmp_path, "copy", semantics, ["a", "b", "lo", "hi"], ["lo", "hi"], tables='[timing]\nunit = "mul"'
     )
     own, copied = cycles(target, on="cortex-m4"), cycles(target, [copy], str(tmp_path / "less.toml"))
     assert copied == pytest.approx(own, rel=0.01)
 
 
-@pytest.mark.parametrize("target", ["int-mul:bits=256,warm_up=true", "field-mul:curve=P-256,warm_up=true"])
-def test_a_copy_of_umull_gives_the_same_cycles_where_it_is_forced(target):
-    assert cycles(target, ["umulx"], "arm", "always") == pytest.approx(cycles(target, on="arm"), rel=0.01)
+def test_a_copy_of_umull_gives_the_same_cycles_where_it_is_forced(tmp_path):
+    target, on = "int-mul:bits=256,warm_up=true", "cortex-m3"
+    timing = '[timing]\nunit = "mul"\nlow = ["lo"]\nearly_out = "b"'
+    copy = definition(tmp_path, "copy", "lo = a * b\nhi = lo >> W", outputs=["lo", "hi"], tables=timing)
+    forced = call(build(target, [copy], on, "always"), on).measurement
+    assert forced.custom_instructions["copy"] > 0
+    assert forced.cycles == pytest.approx(cycles(target, on=on), rel=0.01)
 
 
 @pytest.mark.sampled(6)

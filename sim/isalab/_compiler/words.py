@@ -14,6 +14,8 @@ from isalab._form.values import FOLD
 Kind: TypeAlias = Literal["word", "flag", "state", "pointer", "count"]
 # In cycles: a constant that is overwritten and one that is not, and a bit's way into the flag and out of it.
 _TIED_CONSTANT, _CONSTANT, _INTO_FLAG, _OUT_OF_FLAG = 1.0, 0.3, 1.0, 2.0
+# It decides only ties, so a copy of a core's own instruction loses those that the original would.
+_CUSTOM = 0.01
 PREFERRED = 0.01
 """What an instruction is taken to cost where it is to be used wherever it fits."""
 
@@ -169,7 +171,7 @@ class Words:
         total = 0.0
         for pattern, sources in recipe.steps:
             row = pattern.row
-            total += self.repertoire.cycles(row)
+            total += self.repertoire.cycles(row) + _CUSTOM * bool(pattern.custom)
             for name, (at, inverted) in zip(plain_inputs(pattern), sources, strict=True):
                 word = self.constant(~at) if at < 0 else inputs[at] if at < len(inputs) else None
                 if name in row.immediates:

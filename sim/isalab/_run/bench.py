@@ -133,7 +133,7 @@ class Bench:
         if self.instance.is_open("unroll") and (best.rank[1] < SHORT or self.overflows(values)):
             for unroll in SHORTER_CODE[-1:] if best.rank[1] < ONCE else SHORTER_CODE:
                 if best.fetching > _FETCHING and unroll < int(values["unroll"]):
-                    if (shorter := self._best_tuning({**values, "unroll": unroll}, pinned)).rank >= best.rank:
+                    if (shorter := self._best_tuning({**values, "unroll": unroll}, pinned)).rank > best.rank:
                         break
-                    best = shorter
+                    best = min(best, shorter, key=lambda entry: entry.rank)
         return best

@@ -25,7 +25,7 @@ from isalab._workloads.instance import Instance
 _DEEPEST = 10_000_000
 # A runner-up goes on only if it is this close, and a candidate is not built if its estimate is further off.
 _CLOSE, _FAR = 1.06, 1.12
-# Of a short workload, so many candidates are measured in their final code.
+# Of a short workload, so many candidates that are not that far off are measured in their final code.
 _FINALISTS = 3
 
 
@@ -106,7 +106,7 @@ class _Trial(Bench):
             close = [
                 own
                 for own in entries[:_FINALISTS]
-                if own.cycles and own.rank < (own.rank[0], _CLOSE * entries[0].rank[1])
+                if own.cycles and own.rank < (own.rank[0], _FAR * entries[0].rank[1])
             ]
             if len(close) > 1 or is_timed:
                 final = (self.final(own.values, pinned) for own in close)
