@@ -75,7 +75,7 @@ def inputs_of(item: Item) -> Sequence[Word]:
 class Cover:
     def __init__(self, words: Words) -> None:
         self.words, self.repertoire = words, words.repertoire
-        self.size = _CUSTOM_SIZE if words.repertoire.matches_customs else _OWN_SIZE
+        self.size = _OWN_SIZE
         self._cones: dict[Word, list[_Cone]] = {}
         self._choices: dict[Word, _Choice] = {}
         self._joint: dict[Word, dict[int, Word]] = {}
@@ -84,6 +84,8 @@ class Cover:
     def run(self, roots: Sequence[Word]) -> list[Use | Stored]:
         items = self._live(list(flattened(self.words.items)), roots)
         plain = [item for item in items if isinstance(item, Word)]
+        if self.repertoire.matches_customs({word.op for word in plain}):
+            self.size = _CUSTOM_SIZE
         for word in plain:
             self.words.part = word.part
             self._cones[word] = self._cones_of(word)
@@ -262,5 +264,7 @@ def _is_natural(match: Match, cone: _Cone) -> bool:
 def takes_funnels(words: Words) -> bool:
     """Whether an instruction gives a word from the middle of two."""
     shape: Shape = ("xor", 0, ("shl", 3, None), ("shr", words.bits - 3, None))
-    matches = words.repertoire.matches(form_of(shape, (0, 1), words.bits)) if words.repertoire.matches_customs else []
+    if not words.repertoire.matches_customs({"xor", "shl", "shr"}):
+        return False
+    matches = words.repertoire.matches(form_of(shape, (0, 1), words.bits))
     return any(match.pattern.custom not in words.barred for match in matches)

@@ -42,6 +42,13 @@ class Pattern:
         return isinstance(self.row.immediates.get(name), Sequence)
 
     @functools.cached_property
+    def products(self) -> set[str]:
+        """The kinds of product that it takes of two variable numbers."""
+        nodes = self.form.nodes
+        found = (node for node in nodes if node.op in ("mul", "clmul"))
+        return {node.op for node in found if all(nodes[at].op != "constant" for at in node.operands)}
+
+    @functools.cached_property
     def commuting(self) -> list[tuple[str, str]]:
         """The inputs that may change places, where one is overwritten."""
         row, found = self.row, []

@@ -1,7 +1,7 @@
 """All that the selector can use on one machine, with what each is likely to cost."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Literal, TypeAlias
 
 from isalab._base.assembly import Row
@@ -86,9 +86,10 @@ class Repertoire:
         """Whether the core's own instructions take a carry and a borrow in."""
         return all(any(not own.customs for own in self.recipes(name)) for name in ("add_carry", "sub_borrow"))
 
-    @property
-    def matches_customs(self) -> bool:
-        return any(pattern.custom for pattern in self._stateless)
+    def matches_customs(self, operations: Set[str]) -> bool:
+        """Whether large cones of such operations are worth a look. Products of two words come from sums instead."""
+        customs = (pattern for pattern in self._stateless if pattern.custom)
+        return any(not own.products or (own.products <= operations and not own.row.outputs[1:]) for own in customs)
 
     def accumulator_bits(self, kind: str) -> int:
         """0 if no instructions make one."""
