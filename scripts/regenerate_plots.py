@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import figures
 
 ROOT = Path(__file__).resolve().parent.parent
 README, RESULTS = Path("README.md"), Path("results")
+PAPERS = sorted(path.parent for path in (ROOT / "configs" / "papers").glob("*/claims.toml"))
 MARK = re.compile(r"(<!--([\w-]+)-->).*?(<!--/-->)", re.DOTALL)
 LINES_OF_A_DIFFERENCE = 12
 
@@ -109,12 +111,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="only compare")
     is_check = parser.parse_args().check
-    measured, marked = figures.measured(), {mark[2] for text in pages(ROOT).values() for mark in MARK.finditer(text)}
-    if unmatched := marked ^ {"claims", *measured}:
-        sys.exit(f"only scripts/figures.py or only the docs have these figures: {', '.join(sorted(unmatched))}")
-    with tempfile.TemporaryDirectory(prefix="isalab-") as made:
-        if status := subprocess.run([sys.executable, "-m", "isalab", "paper", "--out", made], check=False).returncode:
+    marked = {mark[2] for text in pages(ROOT).values() for mark in MARK.finditer(text)}
+    with tempfile.TemporaryDirectory(prefix="isalab-") as made, ThreadPoolExecutor(2) as pool:
+        # Compiling keeps one processor busy, so two processes at a time share the work.
+        commands = ([sys.executable, "-m", "isalab", "paper", path.name, "--out", made] for path in PAPERS)
+        papers = [pool.submit(subprocess.run, command, check=False) for command in commands]
+        measured = pool.submit(figures.measured).result()
+        if status := next(filter(None, (paper.result().returncode for paper in papers)), 0):
             sys.exit(status)
+        if unmatched := marked ^ {"claims", *measured}:
+            sys.exit(f"only scripts/figures.py or only the docs have these figures: {', '.join(sorted(unmatched))}")
         files = wanted_files(Path(made), ROOT, measured)
     if not is_check:
         update(files, ROOT)

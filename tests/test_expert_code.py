@@ -24,7 +24,9 @@ def cycles(target, on="xscale"):
         pytest.param("ecdh:curve=P-256", "cortex-m4", 1_050_000, marks=long),
         ("int-mul:bits=160", "atmega128", 2_500),
         ("int-mul:bits=256", "atmega128", 5_850),
+        ("int-mul:bits=160,mul=hybrid,column_width=5", "atmega128", 2_881),
         ("int-mul:bits=256", "cortex-m0plus", 1_500),
+        ("mont-mul:bits=2048,mul=fips,unroll=100,warm_up=true", "xscale", 65_000),
     ],
 )
 def test_cycles_stay_near_the_published_ones(target, on, most):

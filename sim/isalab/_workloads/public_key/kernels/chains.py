@@ -49,23 +49,32 @@ def chunks(code: Code, n: int, size: int, cost: int = 1) -> Iterator[tuple[Index
         yield from [(n - n % size, n % size)] * bool(n % size)
 
 
+def _stride(code: Code, n: int, cost: int) -> tuple[int, int]:
+    """How many turns of a triangular loop go together, so that the loops within can be unrolled, and a turn's cost."""
+    turn = cost * max(n // 2, 2)
+    # A long loop within stays one, with a stride and what is left over.
+    if n > 2 * _STRIDE and code.unrolls(_STRIDE * cost * (_STRIDE + 2)):
+        turn = min(turn, code.unroll // _STRIDE)
+    return min(n, _STRIDE if code.unrolls(_STRIDE * turn) else 1), turn
+
+
 def rising(code: Code, n: int, cost: int = 1) -> Iterator[Index]:
     """0 up to n, for a body with a loop of about that many turns."""
-    peeled = min(n, _STRIDE if code.unrolls(_STRIDE * cost * max(n // 2, 2)) else 1)
     if code.unrolls(cost * n * n // 2):
         yield from range(n)
         return
+    peeled, turn = _stride(code, n, cost)
     yield from range(peeled)
-    yield from (at + peeled for at in code.range(n - peeled, cost * max(n // 2, 2), _STRIDE))
+    yield from (at + peeled for at in code.range(n - peeled, turn, _STRIDE))
 
 
 def falling(code: Code, n: int, cost: int = 1) -> Iterator[Index]:
     """0 up to n, for a body with a loop of about n less that many turns."""
-    peeled = min(n, _STRIDE if code.unrolls(_STRIDE * cost * max(n // 2, 2)) else 1)
     if code.unrolls(cost * n * n // 2):
         yield from range(n)
         return
-    yield from code.range(n - peeled, cost * max(n // 2, 2), _STRIDE)
+    peeled, turn = _stride(code, n, cost)
+    yield from code.range(n - peeled, turn, _STRIDE)
     yield from range(n - peeled, n)
 
 

@@ -66,9 +66,17 @@ class Blocks:
         return own
 
     def add(self, product: Number) -> None:
-        words, carry = self.code.split(self.low.value + product, 2 * self.d)
+        code, d = self.code, self.d
+        if code.choose("sum", "whole", "halves") == "whole":
+            words, carry = code.split(self.low.value + product, 2 * d)
+        else:
+            # A product has room for the lower half, so only one carry has to run through the upper.
+            words = code.words(self.low.value, 2 * d)
+            first = code.words(code.fitting(product + code.join(words[:d]), 2 * d * code.bits), 2 * d)
+            upper, carry = code.split(code.join(first[d:]) + code.join(words[d:]), d)
+            words = [*first[:d], *upper]
         # A column has fewer blocks than a word can count.
-        self.low.value, self.top.value = self.code.join(words), self.top.value + carry & self.code.mask
+        self.low.value, self.top.value = code.join(words), self.top.value + carry & code.mask
 
     def end_column(self, column: Index) -> None:
         words = self.code.words(self.low.value, 2 * self.d)
