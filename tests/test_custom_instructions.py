@@ -206,7 +206,7 @@ def test_a_wrong_binding_gives_a_counterexample_and_no_cycle_count(cli, tmp_path
     assert checked.status == 1
     assert "smul.toml:11: kernels.mul: the binding differs from the specification" in checked.err
     assert "for a = 0xffffffff, b = 0xffffffff\n  it gives hi = 0x0\n  and should give hi = 0xfffffffe" in checked.err
-    run = cli("run", pinned("int-mul", "integer", bits=256), "--ext", "smul.toml", "--json")
+    run = cli("run", pinned("int-mul", "integer", bits=256), "--ext", "smul.toml", "--set", "toolchain.use=explicit")
     assert (run.status, run.out) == (1, "")
     assert "wrong answer" in run.err
 

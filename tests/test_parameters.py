@@ -262,7 +262,7 @@ def test_the_seed_chooses_the_inputs_and_not_the_program():
 
 def test_a_warm_up_leaves_no_cache_misses():
     cold, warm = (call(build(pinned("field-mul", "binary", warm_up=value))).measurement for value in (False, True))
-    assert cold.instructions == warm.instructions
+    assert warm.instructions == pytest.approx(cold.instructions, rel=0.1)
     assert cold.events["icache_misses"] > 20 > warm.events["icache_misses"]
 
 

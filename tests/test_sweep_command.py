@@ -90,7 +90,7 @@ def test_the_first_table_compares_what_the_baseline_fixes(cli, tmp_path):
 
 def test_pinned_algorithms_are_reported_as_like_for_like(cli, tmp_path):
     outcome, _ = sweep(
-        cli, tmp_path, 'workloads = ["int-mul:bits=256,mul=comba,style=assembly"]\naxes.ext = [[], "muladd"]'
+        cli, tmp_path, 'workloads = ["int-mul:bits=256,mul=comba,style=assembly,unroll=400"]\naxes.ext = [[], "muladd"]'
     )
     assert "Like for like" in outcome.out
 

@@ -91,10 +91,11 @@ def test_every_row_of_a_study_of_namesakes_is_what_run_gives_on_an_empty_cache(t
 def test_two_cores_with_the_same_bytes_extend_their_own_neighbours(cli, tmp_path):
     shutil.copytree(ROOT / "tests" / "release-0.1" / "same-name", tmp_path, dirs_exist_ok=True)
     _, rows = sweep(cli, tmp_path, (tmp_path / "study.toml").read_text())
-    right = [isalab.run(rows[0]["workload"], settings={"memory.latency": n}).cycles for n in (100, 10)]
+    right = [isalab.run(rows[0]["workload"], core=tmp_path / own / "base.toml").cycles for own in "ab"]
+    assert right[0] > 3 * right[1]
     assert [(row["core"], int(row["cycles"])) for row in rows] == [("a/core.toml", right[0]), ("b/core.toml", right[1])]
     _, (row,) = sweep(cli, tmp_path, (tmp_path / "only-set.toml").read_text())
-    assert int(row["cycles"]) == right[1]
+    assert int(row["cycles"]) == isalab.run(row["workload"], settings={"memory.latency": 10}).cycles < right[0] / 3
 
 
 @pytest.fixture
