@@ -4,6 +4,7 @@ import os
 import pty
 import resource
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -89,8 +90,11 @@ def test_ten_thousand_points_take_less_than_a_gigabyte(tmp_path):
     axes = f"axes.pipeline.width = {list(range(1, 11))}\naxes.memory.latency = {list(range(1, 101))}"
     study(tmp_path, [spinner(tmp_path, f"spin{turns}.S", turns) for turns in range(1, 11)], axes)
     arguments = ("-m", "isalab", "sweep", "study.toml", "--out", "out", "--jobs", 2, "--formats", "csv,json")
-    with process(*arguments, cwd=tmp_path, cache=tmp_path / "cache") as started:
-        messages = started.stderr.read()
-        _, status, usage = os.wait4(started.pid, 0)
+    # A process inherits its parent's peak, so a small one stands in between.
+    parent = "import resource as r, subprocess as s, sys; s.run([sys.executable, *sys.argv[1:]], check=True)\n"
+    parent += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    with process("-c", parent, *arguments, cwd=tmp_path, cache=tmp_path / "cache", stdout=subprocess.PIPE) as started:
+        printed, messages = started.communicate(timeout=600)
+    status, peak = started.returncode, printed.split()[-1]
     assert (status, counts(messages), len(rows_of(tmp_path / "out" / "results.csv"))) == (0, (10_000, 0), 10_000)
-    assert usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) < 10**9
+    assert int(peak) * (1 if sys.platform == "darwin" else 1024) < 10**9

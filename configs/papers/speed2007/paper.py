@@ -90,7 +90,9 @@ def _inside_reductions(page: Page, lab: Lab, sheet: Sheet, fields: dict[int, str
     rows.sort(key=lambda row: sheet.steps("core").index(row[0]))
     figures = dict.fromkeys(["XORs", "loads", "stores", "shifts and the rest", "cycles"], 0)
     page.table("reductions", ["core", "m", "polynomial"], figures, rows)
-    page.facts["accesses"] = [[row[4] + row[5] for row in rows if row[2] == name] for name in _POLYNOMIALS]
+    on_arm = [row for row in rows if row[0] == "xscale"]
+    page.facts["accesses"] = [[row[4] + row[5] for row in on_arm if row[2] == name] for name in _POLYNOMIALS]
+    page.facts["xor_shares"] = [100 * row[3] / row[-1] for row in on_arm]
 
 
 def _variant_of(row: Row) -> str:

@@ -80,6 +80,8 @@ class Cover:
         self._choices: dict[Word, _Choice] = {}
         self._joint: dict[Word, dict[int, Word]] = {}
         """For each output of an instruction that gives several words: all of them, by the output's number."""
+        self._offers: dict[object, list[tuple[Word, _Cone, _Choice, Form]]] = {}
+        """By such an instruction with its inputs: the words that it seems to give."""
 
     def run(self, roots: Sequence[Word]) -> list[Use | Stored]:
         items = self._live(list(flattened(self.words.items)), roots)
@@ -91,7 +93,7 @@ class Cover:
             self._cones[word] = self._cones_of(word)
             self._choices[word] = self._choose(word)
         if self.size == _CUSTOM_SIZE:
-            self._join(plain)
+            self._join()
         needed = {*roots, *(pointer for word in roots if word.op == "load" for pointer in word.operands)}
         chosen = list[Use | Stored]()
         for item in reversed(items):
@@ -203,6 +205,9 @@ class Cover:
                 if (cost := self._own_cost(match, cone, leaves)) is None:
                     continue
                 claim = (match, form, tuple(range(len(leaves))), 0)
+                if match.pattern.custom and match.pattern.row.outputs[1:]:
+                    key = (match.pattern, *(source if source < 0 else leaves[source] for source in match.feed))
+                    self._offers.setdefault(key, []).append((word, cone, _Choice(cost, match, leaves), form))
                 if match.pattern.custom and _is_natural(match, cone) and patterns.proves(*claim):
                     self.words.fitted.add(match.pattern.custom)
                 if match.pattern.custom not in barred:
@@ -212,21 +217,16 @@ class Cover:
                 return _Choice(cost, claim[0], leaves)
         raise UnfitError(f"no instruction does {word.op}")
 
-    def _join(self, plain: list[Word]) -> None:
+    def _join(self) -> None:
         """Finds the words that one custom instruction gives together."""
-        groups: dict[object, dict[int, tuple[Word, _Cone, _Choice]]] = {}
-        for word in plain:
-            for cone in self._cones[word]:
-                for match, form, leaves in self._found(cone):
-                    if (
-                        match.pattern.custom
-                        and len(match.pattern.row.outputs) > 1
-                        and (cost := self._own_cost(match, cone, leaves))
-                    ):
-                        key = (match.pattern, *(source if source < 0 else leaves[source] for source in match.feed))
-                        if patterns.proves(match, form, tuple(range(len(leaves))), 0):
-                            groups.setdefault(key, {})[match.output] = word, cone, _Choice(cost, match, leaves)
-        for group in groups.values():
+        for offers in self._offers.values():
+            group = {
+                choice.match.output: (word, cone, choice)
+                for word, cone, choice, form in offers * (len({own[2].match.output for own in offers}) > 1)
+                if patterns.proves(choice.match, form, tuple(range(len(choice.leaves))), 0)
+            }
+            if not group:
+                continue
             words, (first, _, choice) = [own[0] for own in group.values()], next(iter(group.values()))
             if len(set(words)) < max(2, len(words)) or any(word in self._joint for word in words):
                 continue

@@ -87,8 +87,8 @@ class Repertoire:
         return all(any(not own.customs for own in self.recipes(name)) for name in ("add_carry", "sub_borrow"))
 
     def matches_customs(self, operations: Set[str]) -> bool:
-        """Whether large cones of such operations are worth a look. Products of two words come from sums instead."""
-        customs = (pattern for pattern in self._stateless if pattern.custom)
+        """Whether large cones of such operations are worth a look. Long products and carries come from sums instead."""
+        customs = (own for own in self._stateless if own.custom and own.row.flag not in own.row.inputs)
         return any(not own.products or (own.products <= operations and not own.row.outputs[1:]) for own in customs)
 
     def accumulator_bits(self, kind: str) -> int:
