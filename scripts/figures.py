@@ -144,9 +144,11 @@ def sparc() -> Figures:
 
 
 def more_units() -> Figures:
-    wide = {"pipeline.width": [4], "pipeline.order": ["out-of-order"], "units.alu.count": [2, 4]}
-    two, four = cycles(["field-mul:field=B-163,warm_up=true"], "xscale", wide)
-    return {"more-alus": f"{four / two - 1:.0%}"}
+    wide = {"ext": ["poly_mul"], "pipeline.width": [2], "pipeline.order": ["out-of-order"], "units.alu.count": [1, 2]}
+    one, two = cycles(["ecdh:curve=B-283"], "xscale", wide)
+    if two <= one:
+        sys.exit("docs/timing.md needs another example of a program that more ALUs make slower")
+    return {"more-alus": f"{two / one - 1:.1%}"}
 
 
 def validation() -> Figures:

@@ -29,7 +29,7 @@ def _cycles(page: Page, lab: Lab, sheet: Sheet) -> None:
         spreads[core], kinds[core] = max(cycles) - min(cycles), found.kinds
         best = page.published["best"].get(core)
         rows.append([core, row["cycles"], best, min(cycles), max(cycles), ", ".join(kinds[core]) or "nothing"])
-    figures = {"cycles": 0, "best published": 0, "fastest key": 0, "slowest key": 0, "what depends on the key": None}
+    figures = {"cycles": 0, "Düll et al.": 0, "fastest key": 0, "slowest key": 0, "what depends on the key": None}
     page.table("cycles", ["core"], figures, rows)
     records = ({"core": row["core"], "cycles": row["cycles"]} for row in sheet.measured())
     page.plot("cycles", "bars", records, value="cycles", x="core", title="Cycles of X25519")
