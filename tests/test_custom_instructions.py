@@ -59,6 +59,7 @@ def aes_sbox():
     return [(x ^ x * 0x101 >> 7 ^ x * 0x101 >> 6 ^ x * 0x101 >> 5 ^ x * 0x101 >> 4 ^ 0x63) & 255 for x in inverses]
 
 
+@pytest.mark.long
 def test_an_aes_sbox_from_a_table_works_and_its_latency_shows(tmp_path, cli):
     semantics = f"S = {aes_sbox()}\nr = 0\nfor i in range(0, W, 8):\n    r |= S[x >> i & 255] << i"
     (tmp_path / "main.c").write_text(
@@ -86,6 +87,7 @@ def test_an_aes_sbox_from_a_table_works_and_its_latency_shows(tmp_path, cli):
     assert cli("ext", "check", "sub_word.toml").status == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "target", ["ecdh:curve=B-163", pinned("field-mul", "binary", mul="schoolbook", style="kernel")]
 )
@@ -184,6 +186,7 @@ def test_of_two_bindings_the_later_wins_and_the_run_says_so(order, cli):
 BINDING = '[timing]\nunit = "mul"\n[kernels]\nmul = "{}"'
 
 
+@pytest.mark.long
 def test_a_binding_of_several_statements_reaches_the_workloads(tmp_path):
     path = definition(tmp_path, "mulhi", "r = a * b >> W", tables=BINDING.format("ext_mulhi(&hi, a, b); lo = a * b;"))
     for use, style in (("explicit", "kernel"), ("always", "assembly")):
@@ -292,6 +295,7 @@ def test_users_code_can_use_the_kernel_operations():
     assert extended.custom_instructions == {"poly_mul": 1, "muladd": 1}
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not synthesis.yosys_version(), reason="the extra `synthesis` is not installed")
 def test_yosys_counts_the_gates_that_the_circuit_must_have(cli, tmp_path):
     definition(tmp_path, "choose", "r = a & b ^ c", "abc")

@@ -14,6 +14,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.long
 def test_the_study_in_the_docs_runs_with_its_table_and_its_plot(cli, tmp_path):
     (tmp_path / "mine.toml").write_text("\n".join(text for kind, text in blocks(DOCS / "studies.md") if kind == "toml"))
     outcome = cli("sweep", "mine.toml", "--formats", "tex,svg")
@@ -22,12 +23,14 @@ def test_the_study_in_the_docs_runs_with_its_table_and_its_plot(cli, tmp_path):
     assert all((tmp_path / "out" / "mine" / name).exists() for name in ("tables/by-width.tex", "latency.svg"))
 
 
+@pytest.mark.long
 def test_the_python_page_runs(capsys):
     page = DOCS / "python.md"
     exec(dict(blocks(page))["python"], {})
     assert float(capsys.readouterr().out.split()[0]) > 1
 
 
+@pytest.mark.long
 def test_the_curve_file_in_the_docs_is_secp160r1(tmp_path):
     (tmp_path / "mine.toml").write_text(dict(blocks(DOCS / "workloads.md"))["toml"])
     mine, standard = (call(build(f"point-double:curve={curve}")) for curve in (tmp_path / "mine.toml", "secp160r1"))

@@ -65,6 +65,7 @@ def test_code_is_made_shorter_for_a_small_instruction_cache(tmp_path):
     assert cycles(target, str(small)) < 0.7 * cycles(f"{target},unroll=2000", str(small))
 
 
+@pytest.mark.long
 def test_the_code_is_the_same_in_every_process(tmp_path):
     """Each has an empty cache, and its own seed for Python's hashes."""
     command = (
@@ -97,6 +98,7 @@ ext = []
 """
 
 
+@pytest.mark.long
 def test_retune_chooses_the_code_again_at_each_point(cli, tmp_path):
     def extended(text):
         outcome, rows = sweep(cli, tmp_path, text)
@@ -109,6 +111,7 @@ def test_retune_chooses_the_code_again_at_each_point(cli, tmp_path):
     assert (fast["binary"] != slow["binary"], float(fast["speedup"]) > 2, float(slow["speedup"])) == (True, True, 1)
 
 
+@pytest.mark.long
 def test_the_number_of_jobs_changes_no_program(tmp_path):
     (tmp_path / "study.toml").write_text(f"retune = true\n{STUDY}")
     for jobs in "12":

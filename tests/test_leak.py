@@ -15,6 +15,7 @@ def leak(cli, *arguments):
     return found, {finding["kind"]: finding for finding in found["findings"]}
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("core", ["arm", "atmega128"])
 def test_square_and_multiply_branches_on_the_exponent(cli, tmp_path, core):
     target = pinned("modexp", "integer", bits=128, exponentiation="binary")
@@ -50,6 +51,7 @@ def test_a_table_look_up_leaks_its_index_although_no_cycle_differs(cli):
     assert kinds["address"]["instruction"].startswith("ldr")
 
 
+@pytest.mark.long
 def test_lines_are_right_after_a_binding(cli, tmp_path):
     target = pinned("x25519", "prime", style="kernel")
     options = ["--ext", "muladd", "--set", "toolchain.use=always"]
@@ -61,6 +63,7 @@ def test_lines_are_right_after_a_binding(cli, tmp_path):
     )
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("target", "message"),
     [

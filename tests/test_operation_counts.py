@@ -11,6 +11,7 @@ ONES = 2**256 - 1
 X25519_INPUTS = [{}, {"k": 0, "u": 0}, {"k": ONES, "u": ONES}, {"k": 2**255 // 3, "u": P - 1}, {"u": P}, {"u": 1}]
 
 
+@pytest.mark.sampled(9)
 @pytest.mark.parametrize("bits", [512, 1024, 2048])
 @pytest.mark.parametrize("method", ["sos", "cios", "fios", "fips", "cihs"])
 def test_each_montgomery_method_takes_acars_word_multiplications(method, bits):
@@ -41,7 +42,7 @@ VARIANTS += [{"word": 8, "style": "double", "unroll": 40}, {"word": 16, "style":
 VARIANTS += [{"word": 64, "style": "plain"}, {"word": 64, "style": "plain", "mul": "fips"}]
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(9)
 @pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: ",".join(map(str, variant.values())))
 def test_x25519_is_constant_time(variant):
     # On `arm` no multiplication ends early, so any difference would come from a branch or an address.

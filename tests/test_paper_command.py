@@ -32,6 +32,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.long
 def test_a_core_that_is_named_in_the_study_joins_the_page_and_the_claims(cli, study, tmp_path):
     study(["xscale", "arm"])
     outcome = cli("paper", "./curve25519", "--out", "out")

@@ -89,7 +89,7 @@ def product(kind):
     return "mont-mul" if kind == "integer" else "field-mul"
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(19)
 @with_and_without("mul", "binary", "prime", "integer")
 def test_mul(kind, value, ext):
     assert check(product(kind), kind, ext, mul=value).program.variant["mul"] == value
@@ -98,28 +98,32 @@ def test_mul(kind, value, ext):
         check("point-double", kind, ext, mul=value)
 
 
+@pytest.mark.sampled(13)
 @with_and_without("square", "binary", "prime", "integer")
 def test_square(kind, value, ext):
     check("mont-square" if kind == "integer" else "field-square", kind, ext, square=value)
 
 
+@pytest.mark.sampled(3)
 @with_and_without("word_product", "binary")
 def test_word_product(kind, value, ext):
     check("field-mul", kind, ext, mul="karatsuba", word_product=value)
 
 
+@pytest.mark.sampled(7)
 @with_and_without("comb_window", "binary")
 def test_comb_window(kind, value, ext):
     check("field-mul", kind, ext, comb_window=value)
 
 
+@pytest.mark.sampled(5)
 @with_and_without("inversion", "binary", "prime")
 def test_inversion(kind, value, ext):
     for mul in ("schoolbook", "montgomery" if kind == "binary" else "cios"):
         check("field-invert", kind, ext, inversion=value, mul=mul)
 
 
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(11)
 @with_and_without("coordinates", "binary", "prime")
 def test_coordinates_and_scalar(kind, value, ext):
     chosen = {"coordinates": value, "mul": "schoolbook"}
@@ -129,6 +133,7 @@ def test_coordinates_and_scalar(kind, value, ext):
         check("point-mul", kind, ext, scalar=scalar, window=3 if scalar == "wnaf" else None, **chosen)
 
 
+@pytest.mark.sampled(3)
 @with_and_without("scalar", "binary", "prime")
 def test_scalar_in_a_verification(kind, value, ext):
     check("ecdsa-verify", kind, ext, scalar=value, window=3 if value == "wnaf" else None, mul="schoolbook")
@@ -142,13 +147,14 @@ def test_window(kind, value, ext):
         check("point-mul", "prime", ext, window=value)
 
 
+@pytest.mark.sampled(5)
 @with_and_without("exponentiation", "binary", "prime", "integer")
 def test_exponentiation(kind, value, ext):
     for mul in ["schoolbook", "montgomery"] if kind == "binary" else ["fios"]:
         check("modexp" if kind == "integer" else "field-exp", kind, ext, exponentiation=value, mul=mul, window=None)
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(11)
 @with_and_without("style", "binary", "prime", "integer")
 def test_style(kind, value, ext):
     names = ["mont-mul", "mont-square", "int-invert", "int-gcd", "int-add", "int-sub"] if kind == "integer" else []
@@ -157,7 +163,7 @@ def test_style(kind, value, ext):
     check(product(kind), kind, ext, style=value, mul="karatsuba")
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.long
 @with_and_without("unroll", "binary", "prime", "integer")
 def test_unroll(kind, value, ext):
     large = {"binary": {"field": "B-283"}, "prime": {"field": "P-384"}, "integer": {"bits": 1100}}[kind]
@@ -166,13 +172,14 @@ def test_unroll(kind, value, ext):
             check(product(kind), kind, ext, unroll=value, mul=mul, **large)
 
 
+@pytest.mark.sampled(7)
 @with_and_without("constant_time", "prime", "integer")
 def test_constant_time(kind, value, ext):
     for name in ["mont-mul"] if kind == "integer" else ["field-mul", "field-add", "field-sub"]:
         check(name, kind, ext, constant_time=value)
 
 
-@pytest.mark.sampled(16)
+@pytest.mark.long
 @pytest.mark.parametrize("word", [8, 16, 64])
 @pytest.mark.parametrize("kind", ["binary", "prime", "integer"])
 def test_word_with_every_multiplication_and_squaring(kind, word):
@@ -193,7 +200,7 @@ FIELDS = ["P-192", "P-224", "P-256", "P-384", "P-521", "2^255-19", "2^127-735", 
 FIELDS += ["B-233", "B-409", "B-571", "2^64", "2^17", "x^127+x^126+1", "x^131+x^99+x^97+x^95+1"]
 
 
-@pytest.mark.sampled(8)
+@pytest.mark.long
 @pytest.mark.parametrize("field", FIELDS)
 def test_field(field):
     kind = domains.field(field).kind
@@ -202,6 +209,7 @@ def test_field(field):
         check("field-reduce", kind, field=field, word=word, style="plain", unroll=40, comb_window=None)
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("ext", [[], ["maddgf2", "sqrgf2"]], ids="+".join)
 @pytest.mark.parametrize("polynomial", ["scott", "dense", "x^163+x^131+x^129+x^115+1"])
 def test_polynomial(polynomial, ext):
@@ -210,7 +218,7 @@ def test_polynomial(polynomial, ext):
     check("point-add", "binary", ext, polynomial=polynomial, square="instruction" if ext else "table")
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.long
 @pytest.mark.parametrize("on", ["xscale", "arm"])
 @pytest.mark.parametrize("ext", ["addx", "add2", "mulx", "umulx", "muladd2", "mul2add", "mul2add2", "squ", "squadd"])
 def test_an_integer_instruction_reaches_the_generated_assembly(ext, on):
@@ -227,7 +235,7 @@ def test_a_carry_less_instruction_multiplies_and_squares(ext):
     assert check("field-square", "binary", [ext], square="instruction").measurement.custom_instructions == {ext: 6}
 
 
-@pytest.mark.sampled(6)
+@pytest.mark.long
 @pytest.mark.parametrize("ext", [[], ["muladd"]], ids="+".join)
 @pytest.mark.parametrize(("bits", "e", "crt"), [(512, 3, True), (521, 65537, False), (4096, 65537, True)])
 def test_rsa(bits, e, crt, ext):
@@ -266,6 +274,7 @@ def test_a_warm_up_leaves_no_cache_misses():
     assert cold.events["icache_misses"] > 20 > warm.events["icache_misses"]
 
 
+@pytest.mark.long
 def test_exponent_bits_and_e_set_the_length_of_the_exponentiation():
     def squarings(**chosen):
         program = build(pinned("modexp", "integer", bits=BITS, exponentiation="binary", **chosen))
@@ -294,7 +303,7 @@ def on_a_chip():
                 yield pytest.param(workload, kind, name, value, id=f"{kind}-{name}={value}")
 
 
-@pytest.mark.sampled(19)
+@pytest.mark.sampled(61)
 @pytest.mark.parametrize(("workload", "kind", "name", "value"), list(on_a_chip()))
 def test_a_value_on_avr(workload, kind, name, value):
     chosen = {"mul": "caching" if name in ("column_width", "word_product", "reduction") else None, name: value}
@@ -304,7 +313,7 @@ def test_a_value_on_avr(workload, kind, name, value):
         check(workload, kind, ext, "atmega2560", **chosen)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(15)
 @pytest.mark.parametrize("on", ["xscale", "atmega128"])
 @pytest.mark.parametrize("width", range(1, 8))
 def test_hybrid_at_any_size_and_column_width(width, on):
@@ -314,7 +323,7 @@ def test_hybrid_at_any_size_and_column_width(width, on):
         check("int-square", "integer", on=on, square="hybrid", bits=bits, unroll=unroll, **chosen)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.long
 @with_and_without("column_width", "binary", "integer")
 def test_column_width(kind, value, ext):
     chosen = {"mul": "caching", "column_width": value, "style": "assembly" if value < 5 else "kernel"}
@@ -323,19 +332,21 @@ def test_column_width(kind, value, ext):
         check("mont-square", kind, ext, square="caching", bits=1100, **chosen)
 
 
+@pytest.mark.sampled(3)
 @with_and_without("reduction", "binary")
 def test_reduction(kind, value, ext):
     for field in ("B-163", "B-571", "2^256"):
         assert check("field-reduce", kind, ext, reduction=value, field=field).program.variant["reduction"] == value
 
 
+@pytest.mark.sampled(5)
 @with_and_without("reduction", "prime")
 def test_reduction_by_a_prime(kind, value, ext):
     for field in ("P-192", "P-256", "2^255-19"):
         assert check("field-reduce", kind, ext, reduction=value, field=field).program.variant["reduction"] == value
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.long
 @with_and_without("radix", "prime")
 def test_radix(kind, value, ext):
     for name, field in (("field-mul", "2^255-19"), ("field-square", "P-256"), ("field-sub", "secp160r1")):
@@ -344,7 +355,7 @@ def test_radix(kind, value, ext):
     check("point-add", kind, ext, radix=value)
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(13)
 @pytest.mark.parametrize("on", ["xscale", "cortex-m0plus", "cortex-m4", "atmega2560"])
 @pytest.mark.parametrize("field", ["2^255-19", "2^127-735", "2^221-3"])
 def test_lazy(field, on):

@@ -53,11 +53,13 @@ def test_an_instruction_that_is_no_multiplier_reaches_the_workloads(name, target
     assert call(program, on).measurement.cycles < cycles(target, on=on)
 
 
+@pytest.mark.long
 def test_an_instruction_for_a_reduced_radix_brings_that_radix_with_it():
     program = build("field-mul:field=2^255-19", [FILES / "ideas" / "madd29.toml"], "cortex-m0plus")
     assert (program.variant["radix"], executed(program, "cortex-m0plus")["madd29"] >= 81) == (29, True)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "semantics", ["r = a ^ b ^ c", "r = c ^ (b ^ a)", "r = (a | b) - (a & b) ^ c", "r = ~(~a ^ b) ^ c"]
 )
@@ -80,6 +82,7 @@ def test_an_instruction_that_is_wrong_for_one_input_is_not_matched(tmp_path):
     assert (program.matched, program.unused) == ([], {"almost": "fits nowhere"})
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("target", ["int-mul:bits=256", "field-mul:curve=P-256", "mont-mul:bits=512"])
 def test_a_copy_of_umaal_in_a_file_compiles_like_the_core_s_own(tmp_path, target):
     """The M4 with and without its DSP instructions."""
@@ -101,7 +104,7 @@ def test_a_copy_of_umull_gives_the_same_cycles_where_it_is_forced(tmp_path):
     assert forced.cycles == pytest.approx(cycles(target, on=on), rel=0.01)
 
 
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(31)
 @pytest.mark.parametrize("on", ["xscale", "cortex-m0plus", "atmega128", "ultrasparc2"])
 @pytest.mark.parametrize("target", ["field-mul:curve=secp160r1", "field-square:curve=B-163", "int-add:bits=256"])
 @pytest.mark.parametrize("name", ["addx", "muladd", "umulx", "acc_mac", "mulgf2"])
@@ -109,6 +112,7 @@ def test_by_default_no_instruction_slows_a_workload(name, target, on):
     assert cycles(target, [name], on) <= cycles(target, on=on)
 
 
+@pytest.mark.long
 def test_use_says_whether_an_instruction_that_does_not_pay_is_used(tmp_path):
     slow = definition(tmp_path, "slow", "r = a ^ b ^ c", "abc", tables='[timing]\nunit = "slow"\nlatency = 40')
     target = "field-reduce:curve=B-233,warm_up=true"

@@ -192,7 +192,7 @@ def test_acars_additions_take_the_64_bit_carry_where_the_cores_own_take_the_32_b
     assert measure(assembled(body, CARRIES, CORE), CORE).exit_code == 0b010
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("word", [32, 64])
 @pytest.mark.parametrize(
     ("name", "parameters"),
@@ -211,6 +211,7 @@ def test_either_word_size_gives_the_right_answer_on_random_and_extreme_inputs(na
         assert call(program, CORE, **inputs).outputs
 
 
+@pytest.mark.long
 @needs("sparc64-linux-gnu-gcc")
 def test_gcc_builds_a_workload_with_custom_instructions(cli):
     target, options = pinned("point-double", "prime", curve="P-256"), ("--ext", "umulx", "--ext", "addxccc")
@@ -219,6 +220,7 @@ def test_gcc_builds_a_workload_with_custom_instructions(cli):
     assert min(ran["custom_instructions"].values()) > 50
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("mul", ["comba", "schoolbook"])
 @pytest.mark.parametrize(("word", "ext"), [(32, []), (64, []), (64, ["umulx", *CARRIES])])
 def test_every_carry_of_a_product_arrives(mul, word, ext):

@@ -158,7 +158,7 @@ def test_a_random_program_leaves_the_same_registers_and_memory(seed, tmp_path):
     assert measured.micro_operations["trap"] > 200
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.long
 @pytest.mark.parametrize(
     "target",
     [

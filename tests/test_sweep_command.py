@@ -40,6 +40,7 @@ def test_the_demo_gives_the_tables_in_results(cli, tmp_path):
     assert plots == sorted(path.name for path in (ROOT / "results" / "demo").glob("*.png"))
 
 
+@pytest.mark.long
 def test_each_row_is_what_run_gives(cli, tmp_path):
     outcome, rows = sweep(cli, tmp_path, SMALL)
     assert (outcome.status, len(rows)) == (0, 36)

@@ -114,7 +114,7 @@ def pkcs1_example(number):
     return key, [(digest("sha1", message), int(s, 16)) for message, s in zip(messages, signatures, strict=True)]
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.long
 @pytest.mark.parametrize("number", range(1, 16))
 def test_pkcs1_signatures(number):
     key, vectors = pkcs1_example(number)
