@@ -211,6 +211,13 @@ def test_the_lists_name_everything_and_fit_a_terminal(cli):
         assert max(map(len, printed.splitlines())) <= 80
 
 
+def test_running_an_elf_file_loads_no_workload_model_and_no_compiler():
+    command = [sys.executable, "-X", "importtime", "-m", "isalab", "run", SORT]
+    loaded = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stderr
+    assert "isalab._run.simulate" in loaded
+    assert [name for name in ("_workloads.problem", "_compiler", "_build") if f"isalab.{name}" in loaded] == []
+
+
 def test_the_installed_command_prints_no_traceback():
     done = subprocess.run(
         [sys.executable, "-m", "isalab", "run", "nope"], capture_output=True, text=True, timeout=60, check=False

@@ -6,7 +6,7 @@ import math
 import re
 
 MAX_BITS = 4096
-_SMALL_PRIMES = [n for n in range(2, 2000) if all(n % d for d in range(2, math.isqrt(n) + 1))]
+_SMALL_PRIMES = sorted(set(range(2, 2000)).difference(*(range(d * d, 2000, d) for d in range(2, 45))))
 _PRIMORIAL = math.prod(_SMALL_PRIMES)
 _ROUNDS = 24
 

@@ -25,7 +25,7 @@ from isalab._boundary import Context, Finding, Frame, Input, Job, MemoCounts, Ou
 from isalab._cores import resolve
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
-from isalab._workloads.problem import Arrays
+from isalab._workloads.family import Arrays
 
 DEFAULT_MAX_INSTRUCTIONS = 4_000_000_000
 MEMO_BYTES = 128 << 20

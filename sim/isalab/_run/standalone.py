@@ -12,7 +12,7 @@ from isalab._run import verified
 from isalab._run.simulate import Executable
 from isalab._run.target import Program, Target
 from isalab._sets import PEERS
-from isalab._workloads.problem import Arrays
+from isalab._workloads.family import Arrays
 
 Host: TypeAlias = Literal["any", "gem5", "simplescalar"]
 MEASURED = "standalone_measured"

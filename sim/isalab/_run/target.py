@@ -15,7 +15,7 @@ from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
 from isalab._run.simulate import Executable, Measurement, Options
 from isalab._workloads.catalogue import Value, Workload, entries, spelt, with_assignments
-from isalab._workloads.problem import Arrays, shown
+from isalab._workloads.family import Arrays, shown
 from isalab._workloads.project import Project
 
 if TYPE_CHECKING:
@@ -37,9 +37,11 @@ Target: TypeAlias = Workload | Project | Path
 def parse_target(text: str, base: Path = Path()) -> Target:
     """A workload's name wins over a file of the same name."""
     name = text.partition(":")[0]
-    if name.lower() not in entries() and (manifest := re.fullmatch(r"([^=]*\.toml)(?::(.*))?", text, re.I | re.S)):
+    is_path = bool(re.search(r"[./\\]", name))
+    is_workload = not is_path and name.lower() in entries()
+    if not is_workload and (manifest := re.fullmatch(r"([^=]*\.toml)(?::(.*))?", text, re.I | re.S)):
         return with_assignments(Project.read(located(manifest[1], base)), text, manifest[2] or "", base)
-    if name.lower() in entries() or not (is_file(base / text) or re.search(r"[./\\]", name)):
+    if is_workload or not (is_path or is_file(base / text)):
         return Workload.parse(text, base)
     if not (path := located(text, base)).is_file():
         raise InputError(f"{path}: no such file")

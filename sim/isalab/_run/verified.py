@@ -6,8 +6,9 @@ from isalab._base.errors import RunError
 from isalab._cores.core import Core
 from isalab._run.simulate import Executable, Measurement, Options
 from isalab._workloads.catalogue import Value
+from isalab._workloads.family import Arrays, shown
 from isalab._workloads.instance import Instance
-from isalab._workloads.problem import Arrays, Case, shown
+from isalab._workloads.problem import Case
 
 
 def run(

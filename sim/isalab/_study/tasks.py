@@ -26,8 +26,8 @@ from isalab._peers import backends
 from isalab._run.simulate import Executable, Options
 from isalab._run.target import ABORTED, Program, Result, Target, prepare
 from isalab._workloads.catalogue import KERNEL, Value, Workload
+from isalab._workloads.family import shown
 from isalab._workloads.instance import Instance
-from isalab._workloads.problem import shown
 from isalab._workloads.project import Project
 
 

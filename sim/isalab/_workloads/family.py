@@ -3,11 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 if TYPE_CHECKING:
     from isalab._workloads.catalogue import Workload
     from isalab._workloads.problem import Plan, Problem
+
+Arrays: TypeAlias = Mapping[str, int | bytes]
+"""A number fills an array of words, the lowest first. Bytes stand as they are."""
+
+
+def shown(array: int | bytes) -> str:
+    return f"0x{array.hex()}" if isinstance(array, bytes) else hex(array)
 
 
 class Family(ABC):

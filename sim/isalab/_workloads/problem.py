@@ -9,17 +9,12 @@ from isalab._base.architectures import Architecture
 from isalab._base.errors import InputError, unknown
 from isalab._maths.integers import drawn
 from isalab._workloads.catalogue import INPUT, Value, Workload
+from isalab._workloads.family import Arrays
 
 if TYPE_CHECKING:
     from isalab._form.functions import Kernel
 
 Numbers: TypeAlias = dict[str, int]
-Arrays: TypeAlias = Mapping[str, int | bytes]
-"""A number fills an array of words, the lowest first. Bytes stand as they are."""
-
-
-def shown(array: int | bytes) -> str:
-    return f"0x{array.hex()}" if isinstance(array, bytes) else hex(array)
 
 
 @dataclass(frozen=True)
