@@ -118,7 +118,8 @@ class Chains(_Adder):
         words, size = self.words, self.size
         lowest = min((term.place for term in terms), default=0)
         first = [term for term in terms if term.place == lowest]
-        bits = sorted((term for term in first if not term.y and term.high == 1), key=lambda term: term.x.kind != "flag")
+        bits = [term for term in first if not term.y and term.high == 1]
+        bits.sort(key=lambda term: (term.x is not words.flag, term.x.kind != "flag"))
         carry = bits[0] if bits and len(first) > 2 else None
         if carry:
             terms = list(terms)
@@ -159,7 +160,7 @@ class Chains(_Adder):
             if carry is None and place > last:
                 break
             given = [own for own in (self.sum.get(place), row.get(place)) if own]
-            if carry is None and len(given) == 2 and (flag := next((own for own in given if own.kind == "flag"), None)):
+            if carry is None and len(given) == 2 and (flag := self.words.flag) in given:
                 carry, given = flag, [given[given[0] is flag]]
             if len(given) + (carry is not None) > 1:
                 self.sum[place], carry = self.add(place, given[0], (*given, self.words.zero)[1], carry, bound)

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from isalab._compiler.accumulator import Accumulator
 from isalab._compiler.cover import Cover, inputs_of, takes_funnels
 from isalab._compiler.legaliser import Backend, Ending, Legaliser
+from isalab._compiler.recipes import Recipe
 from isalab._compiler.repertoire import Repertoire
 from isalab._compiler.words import Stored, UnfitError, Use, Word, Words
 from isalab._form.functions import Block, Branch, Choices, Function, Part, Variable
@@ -130,7 +131,7 @@ def _writes_flag(item: Use | Stored) -> bool:
 
 def _with_one_flag(items: list[Use | Stored], ending: Ending, words: Words) -> list[Use | Stored]:
     """Where a flag would be overwritten before it is read, what does so moves up, or the flag waits in a register."""
-    saved: dict[Word, Word] = {}
+    saved: dict[Word, tuple[Word, Recipe | None]] = {}
     at, present, since = 0, None, 0
     while at <= len(items):
         inputs = ending.takes if at == len(items) else item.inputs if isinstance(item := items[at], Use) else []
@@ -147,14 +148,14 @@ def _with_one_flag(items: list[Use | Stored], ending: Ending, words: Words) -> l
         if flag not in saved and _hoisted(items, maker, at):
             at, present, since = _restart(items, maker)
             continue
-        if is_new := flag not in saved:
-            keeper = _converted(words, flag, to_flag=False)
-            saved[flag] = next(word for word in keeper.outputs if word.kind != "flag")
-        restorer = _converted(words, saved[flag], to_flag=True)
+        keeper = None
+        if flag not in saved:
+            keeper, saved[flag] = _kept(words, flag, items[maker + 1 : maker + 2])
+        restorer = _converted(words, *saved[flag])
         restored = next(word for word in restorer.outputs if word.kind == "flag")
         restored.inverted, inputs[inputs.index(flag)] = flag.inverted, restored
         items.insert(at, restorer)
-        if is_new:
+        if keeper:
             items.insert(maker + 1, keeper)
         at, present, since = _restart(items, maker)
     return items
@@ -191,9 +192,28 @@ def _hoisted(items: list[Use | Stored], maker: int, reader: int) -> bool:
     return True
 
 
-def _converted(words: Words, word: Word, to_flag: bool) -> Use:
-    """The flag as it is, whatever it stands for."""
-    recipe = words.conversion("copy_bit", (not to_flag, False), to_flag)
+def _kept(
+    words: Words, flag: Word, following: Sequence[Use | Stored]
+) -> tuple[Use | None, tuple[Word, Recipe | None]]:
+    """What saves the flag as it is, unless `following` does. Its register, and the recipe that brings it back."""
+    as_bit = words.conversion("copy_bit", (False, False), True)
+    if not flag.inverted and flag.plain and flag.plain.source in following:
+        return None, (flag.plain, as_bit)
+    # A mask needs no zero to start from.
+    mask, halve = words.conversion("mask", (True, False), False), words.best("halve", replace(flag, kind="word", inverted=False, high=words.mask))
+    if mask and halve and len(halve[1].steps) == 1 and _gives_flag(halve[1]):
+        keeper, back = _converted(words, flag, mask), halve[1]
+    else:
+        keeper, back = _converted(words, flag, words.conversion("copy_bit", (True, False), False)), as_bit
+    return keeper, (next(word for word in keeper.outputs if word.kind != "flag"), back)
+
+
+def _gives_flag(halve: Recipe) -> bool:
+    row, carry = halve.steps[0].pattern.row, halve.outputs[1]
+    return not carry.inverted and not halve.customs and row.outputs[carry.at - 1] == row.flag
+
+
+def _converted(words: Words, word: Word, recipe: Recipe | None) -> Use:
     if recipe is None:
         raise UnfitError("no instruction saves the flag")
     (pattern, sources), words.part = recipe.steps[0], word.part

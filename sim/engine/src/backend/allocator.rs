@@ -468,7 +468,7 @@ impl<'a> Allocator<'a> {
 
     /// Empties some registers, and leaves those that are `locked` as they are.
     fn vacate(&mut self, registers: Mask, locked: Mask, other_refuge: bool) -> Result<(), Stuck> {
-        self.move_pair(registers, locked);
+        self.move_pair(registers, locked, other_refuge)?;
         while let Some(register) = members(registers & self.occupied).next() {
             let value = self.holds[usize::from(register)];
             let first = if self.kind(value).width > 1 { register & !1 } else { register };
@@ -480,37 +480,59 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
-    fn move_pair(&mut self, registers: Mask, locked: Mask) {
-        let Some(copy) = self.graph.target.pair_copy else { return };
-        let (both, free) = (
-            registers & self.occupied,
-            self.graph.routine.registers & self.graph.target.general() & !(self.occupied | locked | registers),
-        );
-        let (Some(from), pairs @ 1..) = (members(both & both >> 1 & EVEN).next(), free & free >> 1 & EVEN) else {
-            return;
+    /// Those of `candidates` whose `width` registers hold what is needed later than what stands in `registers`, if
+    /// these are fixed ones: there the instruction has chosen what gives way, and Belady's rule has not.
+    fn less_needed(&self, registers: Mask, candidates: Mask, width: u8) -> Option<Reg> {
+        let loss = |&first: &Reg| self.loss(span(first, width));
+        let least = members(candidates).min_by_key(loss).filter(|_| registers & !self.fixed == 0)?;
+        (loss(&least) < self.loss(registers)).then_some(least)
+    }
+
+    fn move_pair(&mut self, registers: Mask, locked: Mask, other_refuge: bool) -> Result<(), Stuck> {
+        let pairs = |set: Mask| set & set >> 1 & EVEN;
+        let (Some(copy), Some(from)) = (self.graph.target.pair_copy, members(pairs(registers & self.occupied)).next())
+        else {
+            return Ok(());
         };
         let [low, high] = [from, from + 1].map(|register| self.holds[usize::from(register)]);
-        if low != high && [low, high].iter().all(|&value| self.home(value) == Home::None) {
+        if low == high || [low, high].iter().any(|&value| self.home(value) != Home::None) {
+            return Ok(());
+        }
+        let usable = self.graph.routine.registers & self.graph.target.general() & !(locked | registers);
+        if pairs(usable & !self.occupied) == 0
+            && !other_refuge
+            && let Some(first) = self.less_needed(span(from, 2), pairs(usable & !self.fixed), 2)
+            // With two free registers, two moves are cheaper than a spill.
+            && (usable & !self.occupied & !self.fixed).count_ones() < 2
+        {
+            self.vacate(span(first, 2), locked | registers, false)?;
+        }
+        if let free @ 1.. = pairs(usable & !self.occupied) {
             let wished = self.preferred[low as usize] & self.preferred[high as usize] >> 1;
-            let to = self.choose(low, narrowed(narrowed(pairs, !self.fixed), wished));
+            let to = self.choose(low, narrowed(narrowed(free, !self.fixed), wished));
             self.emit(Item::new(Action::Copy, copy, &[to, from], span(from, 2), span(to, 2)));
             for (value, offset) in [(low, 0), (high, 1)] {
                 self.drop_copy(value, from + offset);
                 self.assign(value, to + offset);
             }
         }
+        Ok(())
     }
 
     /// Sees to it that a value outlives its last copy.
     fn shelter(&mut self, value: Value, locked: Mask, other_refuge: bool) -> Result<(), Stuck> {
         let kind = self.kind(value);
         let (_, transfer) = kind.moves.ok_or(Stuck)?;
-        let free = self.clear_of(value, kind.registers, self.occupied | locked | self.fixed);
+        let mut free = self.clear_of(value, kind.registers, self.occupied | locked | self.fixed);
         let must_move = self.copies[value as usize] & self.graph.target.transfers[usize::from(transfer)].data == 0;
         let wants_register = match self.home(value) {
             Home::None => must_move || self.distance(value) <= self.leanings.horizon,
             _ => kind.width > 1 && self.home(value) != Home::Made,
         };
+        if free == 0 && kind.width == 1 {
+            let others = self.clear_of(value, kind.registers, locked | self.fixed);
+            free = self.less_needed(self.copies[value as usize], others, 1).map_or(0, bit);
+        }
         if free != 0 && wants_register != other_refuge {
             self.bring(value, free, locked, value)?;
         } else if self.home(value) == Home::None {

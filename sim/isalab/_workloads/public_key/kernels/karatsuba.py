@@ -8,10 +8,16 @@ The lower halves are the shorter, so that U fits the words of a1 b1.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 from isalab._form.code import Code
 from isalab._form.numbers import Array, Cell, Index, Number, Operand, Source
 from isalab._workloads.public_key.kernels import chains
+
+
+class Multiply(Protocol):
+    def __call__(self, r: Array, a: Source, b: Source, n: int, addend: Operand = 0, is_middle: bool = False) -> bool:
+        """r = a b. Says whether it has added the addend too."""
 
 
 def _distance(code: Code, a: Source, n: int, reverse: bool) -> tuple[Array, Number]:
@@ -43,13 +49,13 @@ def _at_once(code: Code, r: Array, middle: Number, n: int, negative: Number | No
     both, carry = code.split(code.join([*r.words(h), *u[: size - h]]) + code.join(u), size)
     words, other = code.split(code.join(both) + (-middle if negative is None else middle + (negative & 1)), size)
     r[h : h + size], r[h + size : 2 * n] = words, u[size - h :]
-    _add_at_top(code, r + h + size, h, carry + other + (0 if negative is None else negative))
+    _add_at_top(code, r + h + size, h, carry + other, negative)
 
 
-def _add_at_top(code: Code, top: Array, count: int, small: Number) -> None:
-    """The lowest word of `small` is a signed number."""
-    lowest = code.field(small, 0, code.bits)
-    sign = code.field(code.signed(lowest, code.bits), code.bits - 1, code.bits)
+def _add_at_top(code: Code, top: Array, count: int, carries: Number, negative: Number | None) -> None:
+    """A mask of `negative` counts as -1."""
+    lowest, above = code.carry(carries + (0 if negative is None else negative))
+    sign = code.field(above + (0 if negative is None else negative), 0, code.bits)
     top[0], carry = code.carry(top[0] + lowest)
     chains.add(code, top + 1, count - 1, lambda j: top[j + 1] + sign, carry)
 
@@ -62,9 +68,8 @@ def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | No
     def signed(at: Index, count: int) -> Number:
         return code.join([word if negative is None else word ^ negative for word in (middle + at).words(count)])
 
-    widths = [size] * (size <= max(8, code.registers // 2) and code.unrolls(4 * size)) + [
-        max(2, code.registers * 3 // 4)
-    ]
+    widths = [size] * (size <= max(8, code.registers // 2) and code.unrolls(4 * size))
+    widths += [max(2, code.registers * 3 // share) for share in (4, 8)]
     width = code.choose("chunk", *widths[: 1 if size <= max(4, code.registers // 2) else 2])
     if width == size and code.unrolls(4 * size):
         _at_once(code, r, signed(0, size), n, negative, has_u)
@@ -76,29 +81,36 @@ def _combine(code: Code, r: Array, middle: Source, n: int, negative: Number | No
         for at, count in chains.chunks(code, stop - start, width, 3):
             low, here, u = r + at + (start and 2 * h), r + h + start + at, r + 2 * h + start + at
             upper = u[:count]
-            if not has_u:
-                upper = _chain(code, first, upper, here[:count] if start == 0 else 0, count)
-                if start == 0 or n % 2:
-                    u[:count] = upper
-            both = _chain(code, second, low[:count], upper, count)
-            here[:count] = _chain(code, third, both, signed(start + at, count), count, negative is None)
+            if not has_u and (start == 0 or n % 2):
+                u[:count] = upper = _chain(code, first, upper, here[:count] if start == 0 else 0, count)
+            # The middle part may be in registers, and frees them.
+            x, y = (upper, low[:count]) if start == 0 else (low[:count], upper)
+            total = _chain(code, third, x, signed(start + at, count), count, negative is None)
+            total = _chain(code, second, total, y, count)
+            here[:count] = total if has_u or start == 0 or n % 2 else _chain(code, first, total, 0, count)
         # The carry out of U's lower part counts once more at the top, unless U has been stored with it.
-        pending = first.value if start == 0 and not has_u and n % 2 == 0 else pending
-    _add_at_top(
-        code, r + h + size, h, second.value + pending + (-third.value if negative is None else third.value + negative)
-    )
+        pending += first.value if not has_u and n % 2 == 0 else 0
+    carries = second.value + pending + (-third.value if negative is None else third.value)
+    _add_at_top(code, r + h + size, h, carries, negative)
 
 
-def product(
-    code: Code, r: Array, a: Source, b: Source, n: int, multiply: Callable[[Array, Source, Source, int, Operand], bool]
-) -> None:
-    """`multiply` says whether it has added its last argument."""
+def product(code: Code, r: Array, a: Source, b: Source, n: int, multiply: Multiply) -> None:
     h, middle = n // 2, code.array(2 * (n - n // 2))
-    multiply(r, a, b, h, 0)
-    (x, first), (y, second) = _distance(code, a, n, False), _distance(code, b, n, True)
-    negative = first ^ second
-    has_u = multiply(r + 2 * h, a + h, b + h, n - h, r[h : 2 * h] if code.unrolls(h) else 0)
-    multiply(middle, x, y, n - h, 0)
+
+    def upper() -> bool:
+        return multiply(r + 2 * h, a + h, b + h, n - h, r[h : 2 * h] if code.unrolls(h) else 0)
+
+    def distances() -> tuple[Array, Array, Number]:
+        (x, first), (y, second) = _distance(code, a, n, False), _distance(code, b, n, True)
+        return x, y, first ^ second
+
+    multiply(r, a, b, h)
+    # Short factors are still in registers. The distances of long ones would have to wait in memory.
+    if 2 * n <= code.registers:
+        (x, y, negative), has_u = distances(), upper()
+    else:
+        has_u, (x, y, negative) = upper(), distances()
+    multiply(middle, x, y, n - h, is_middle=True)
     _combine(code, r, middle, n, negative, has_u)
 
 

@@ -1,6 +1,6 @@
 """r = a b, in 2n words. r overlaps neither."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from isalab._form.code import Code, kernel
 from isalab._form.numbers import Array, Index, Number, Operand, Source
@@ -137,10 +137,12 @@ def product(code: Code, r: Array, a: Source, b: Source, *, n: int, method: str, 
         {"schoolbook": schoolbook, "comba": comba}[method](code, r, a, b, n)
 
 
-def _parts(code: Code, whole: int) -> Callable[[Array, Source, Source, int, Operand], bool]:
-    def multiply(r: Array, a: Source, b: Source, n: int, addend: Operand) -> bool:
+def _parts(code: Code, whole: int) -> karatsuba.Multiply:
+    def multiply(r: Array, a: Source, b: Source, n: int, addend: Operand = 0, is_middle: bool = False) -> bool:
         part = product(n=n, method="part", limb=code.limb)
-        is_inlined = code.unrolls(cost(whole, "karatsuba")) and not code.setting.replacement(part)
+        # The middle part's factors come from registers, and its product goes there.
+        size = n if is_middle and n <= code.registers else whole
+        is_inlined = code.unrolls(cost(size, "karatsuba")) and not code.setting.replacement(part)
         if is_inlined and not isinstance(addend, int) and code.setting.choices(part).taken("method") == "block":
             r[: 2 * n] = addend + a[:n] * b[:n]
             return True
