@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,7 @@ from isalab._base.library import from_home
 from isalab._base.output import write
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _locks: dict[Path, threading.Lock] = {}
 _thread = threading.local()
@@ -68,6 +69,16 @@ def working(turns: threading.Semaphore) -> Iterator[None]:
             yield
         finally:
             del _thread.turns
+
+
+def side_by_side(make: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    """In threads, unless this one is `working`: its fellows then keep the processors busy."""
+    if hasattr(_thread, "turns"):
+        return list(map(make, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(make, items))
 
 
 @contextlib.contextmanager

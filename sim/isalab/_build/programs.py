@@ -91,10 +91,9 @@ def link(
     from isalab._build.generator import note
 
     architecture = machine.extensions.architecture
-    compiled = {
-        name: toolchain.compile_text(name, text, machine.extensions, lines)
-        for name, text in {**units, **note(machine)}.items()
-    }
+    texts = {**units, **note(machine)}
+    made = cache.side_by_side(lambda name: toolchain.compile_text(name, texts[name], machine.extensions, lines), texts)
+    compiled = dict(zip(texts, made, strict=True))
     return toolchain.link({**(objects or {}), **compiled}, architecture, what, flags)
 
 

@@ -35,6 +35,7 @@ _TRIES, _MAX_TRIES = 120, 24_000
 _FOREIGN_CYCLES, _FOREIGN_HEIGHT = 100, 4
 # A function that takes longer gains too little from saving fewer registers.
 _SHORT = 500
+_VERY_SHORT, _BRIEF_TRIES = 48, 10
 _CLOSE = 1.03
 
 
@@ -273,18 +274,22 @@ class Compiler:
     def _with_fewer_registers(self, tuned: _Tuned, is_public: bool) -> tuple[Allocated, int]:
         """Fewer are fewer to save. Gives those that it may then use."""
         best, registers = self._first_allocation(tuned), self.instructions.opcodes.general
-        frame, assembly = self._frame(best, is_public, False), self.assembly
-        costly = [
-            own for tier in assembly.tiers for own in members(tier & assembly.saved(replace(frame, written=registers)))
-        ]
+        frame, assembly, lowered = self._frame(best, is_public, False), self.assembly, best.lowered
+        if frame.calls or min(best.cycles, lowered.steps) >= _SHORT:
+            return best, registers
+        saved = assembly.saved(whole := replace(frame, written=registers))
+        # One that a private function has to save too holds the return address, and is restored by the return.
+        link = assembly.saved(replace(whole, is_public=False))
+        costly = [own for part in (link, ~link) for tier in assembly.tiers for own in members(tier & saved & part)]
+        # With few registers a first order has waits, of which even a brief search rids a very short function.
+        budget = _BRIEF_TRIES * lowered.steps * (lowered.steps < _VERY_SHORT and bool(saved & best.written))
+        best = budget and lowered.allocate(registers, budget, self._clobbers(False)) or best
         fewer, misses = registers, 0
-        for register in (
-            reversed(costly) if not frame.calls and (best.cycles < _SHORT or best.lowered.steps < _SHORT) else ()
-        ):
+        for register in reversed(costly):
             fewer &= ~(1 << register)
             if register in assembly.incoming[: frame.arguments] or misses > 2:
                 break
-            other = best.lowered.allocate(fewer, 0, self._clobbers(False)) if best.written >> register & 1 else best
+            other = lowered.allocate(fewer, budget, self._clobbers(False)) if best.written >> register & 1 else best
             is_better = other and self._whole_cycles(other, is_public) <= self._whole_cycles(best, is_public)
             best, registers, misses = (other, fewer, 0) if other and is_better else (best, registers, misses + 1)
         return best, registers
@@ -342,15 +347,18 @@ class Compiler:
         lines = printing.function(kernel.name, printer.body(), printer.frame, self.assembly)
         return printer.frame, [(text, (kernel, *inlined)) for text, inlined in lines]
 
+    def _search(self, kernels: Sequence[Kernel], private: set[Kernel]) -> None:
+        """Side by side, callees first. A search depends on nothing that another of the same height changes."""
+        longest = sorted(kernels, key=lambda kernel: -self._allocate(kernel, False, False).lowered.steps)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for _, level in itertools.groupby(sorted(longest, key=self._height), self._height):
+                list(pool.map(lambda kernel: self._allocate(kernel, kernel not in private, True), level))
+
     def _assemble(self, program: Program, kernels: Sequence[Kernel], private: set[Kernel], searches: bool) -> None:
         assembly, tables, frames = self.assembly, dict[str, list[str]](), list[Frame]()
         lines = [(f"    {text}", ()) for text in assembly.preamble] + [("", tuple[Kernel, ...]())]
         if searches:
-            # Only the search itself runs side by side. It depends on nothing that another changes.
-            leaves = [kernel for kernel in kernels if not self._callees(self._tune(kernel).selection.function)]
-            leaves.sort(key=lambda kernel: -self._allocate(kernel, False, False).lowered.steps)
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                list(pool.map(lambda kernel: self._allocate(kernel, kernel not in private, True), leaves))
+            self._search(kernels, private)
         for kernel in kernels:
             own, text = self._printed(kernel, kernel not in private, searches)
             lines += text

@@ -112,28 +112,31 @@ class Bench:
     def is_cold(self, probe: Instance) -> bool:
         return not probe.workload.value("warm_up") and self.core["icache.size"] != "perfect"
 
-    def _best_tuning(self, values: Mapping[str, Value], pinned: set[str], limit: int | None = None) -> Entry:
-        """The search knows nothing of misses, so in a short run from cold caches another order may win."""
-        probe, tunings = self.instance.probe(None), list[Tuning]()
-        warm = self.measure(probe, values, pinned, limit)
-        if self.is_cold(probe) and values["style"] == "assembly":
-            tunings = ["hasty", "cold"] if warm.rank[1] < ONCE else ["hasty"] if warm.rank[1] < SHORT else []
-        others = (self.measure(replace(probe, tuning=own), values, pinned, None) for own in tunings)
-        return min([warm, *others], key=lambda entry: entry.rank)
-
-    def overflows(self, values: Mapping[str, Value]) -> bool:
+    def _overflows(self, values: Mapping[str, Value]) -> bool:
         """Whether the program may be too large for the instruction cache."""
         size = self.core["icache.size"]
-        elf, _ = programs.workload(self.instance.probe(None), self.machine, values)
+        elf, _ = programs.workload(in_haste(self.instance.probe(None)), self.machine, values)
         return size != "perfect" and len(elf) > int(size)
 
-    def final(self, values: Mapping[str, Value], pinned: set[str], limit: int | None = None) -> Entry:
-        """The workload itself in its final code, which is made shorter while that saves more misses than it costs."""
-        best = self._best_tuning(values, pinned, limit)
-        if self.instance.is_open("unroll") and (best.rank[1] < SHORT or self.overflows(values)):
-            for unroll in SHORTER_CODE[-1:] if best.rank[1] < ONCE else SHORTER_CODE:
-                if best.fetching > _FETCHING and unroll < int(values["unroll"]):
-                    if (shorter := self._best_tuning({**values, "unroll": unroll}, pinned)).rank > best.rank:
-                        break
-                    best = min(best, shorter, key=lambda entry: entry.rank)
+    def shortened(self, values: Mapping[str, Value], pinned: set[str]) -> Entry:
+        """The workload itself in haste, in code that is made shorter while that saves more misses than it costs. A long
+        run is stopped if it is sure to fit the instruction cache."""
+        probe = in_haste(self.instance.probe(None))
+        best = self.measure(probe, values, pinned, None if self._overflows(values) else SHORT)
+        for unroll in SHORTER_CODE if self.instance.is_open("unroll") else ():
+            if best.fetching > _FETCHING and unroll < int(values["unroll"]):
+                shorter = self.measure(probe, {**values, "unroll": unroll}, pinned, None)
+                if shorter.rank > best.rank and best.rank[1] >= SHORT:
+                    break
+                best = min(best, shorter, key=lambda entry: entry.rank)
         return best
+
+    def final(self, hasty: Entry, pinned: set[str]) -> Entry:
+        """The same in its final code. The search knows nothing of misses, so in a short run from cold caches another
+        order may win."""
+        probe, cycles, tunings = self.instance.probe(None), hasty.rank[1], list[Tuning]()
+        if self.is_cold(probe) and hasty.values["style"] == "assembly":
+            tunings = ["hasty", "cold"] if cycles < ONCE else ["hasty"] if cycles < SHORT else []
+        probes = [probe, *(replace(probe, tuning=own) for own in tunings)]
+        entries = cache.side_by_side(lambda own: self.measure(own, hasty.values, pinned, None), probes)
+        return min(entries, key=lambda entry: entry.rank)

@@ -27,6 +27,8 @@ _DEEPEST = 10_000_000
 _CLOSE, _FAR = 1.06, 1.12
 # Of a short workload, so many candidates that are not that far off are measured in their final code.
 _FINALISTS = 3
+# In a run of fewer cycles, a single miss counts.
+_TINY = 2_000
 
 
 class Choice(NamedTuple):
@@ -80,6 +82,10 @@ class _Trial(Bench):
             return candidates
         return [values for values, own in zip(candidates, cycles, strict=True) if own <= _FAR * least]
 
+    def _build(self, probe: Instance, values: Mapping[str, Value]) -> None:
+        with contextlib.suppress(UnsuitableError):
+            programs.workload(in_haste(probe), self.machine, values)
+
     def ranked(self, stage: Stage, values: Mapping[str, Value], names: list[str], is_timed: bool) -> list[Entry]:
         """The candidates that use the most of the stage's own pinned parameters, the fastest first."""
         probe = self.instance.probe(stage.probe)
@@ -92,6 +98,7 @@ class _Trial(Bench):
         candidates = candidates if pinned else self._shortlisted(probe, candidates, names)
         if len(candidates) < 2 and not is_timed:
             return [Entry((*candidates, dict(values))[0], 0, 0)]
+        cache.side_by_side(functools.partial(self._build, probe), candidates)
         entries, reasons = list[Entry](), list[UnsuitableError]()
         for candidate in candidates:
             try:
@@ -102,15 +109,7 @@ class _Trial(Bench):
                 reasons.append(reason)
         entries.sort(key=lambda entry: entry.rank)
         if probe.workload.entry is self.instance.workload.entry and entries and entries[0].rank[1] < SHORT:
-            # There is time for the final code, which may well turn a close order round.
-            close = [
-                own
-                for own in entries[:_FINALISTS]
-                if own.cycles and own.rank < (own.rank[0], _FAR * entries[0].rank[1])
-            ]
-            if len(close) > 1 or is_timed:
-                final = (self.final(own.values, pinned) for own in close)
-                entries = sorted(final, key=lambda entry: entry.rank) or entries
+            entries = self._finalists(entries, pinned, is_timed)
         too_large = [reason for reason in reasons if isinstance(reason, TooLargeError)]
         if entries and entries[0].honoured < len(pinned) and too_large:
             raise too_large[0]
@@ -118,15 +117,33 @@ class _Trial(Bench):
             raise reasons[0]
         return [own for own in entries if own.honoured == entries[0].honoured] or [Entry(dict(values), 0, 0)]
 
+    def _finalists(self, entries: list[Entry], pinned: set[str], is_timed: bool) -> list[Entry]:
+        """A short workload leaves time for shorter code and for the final code, which may turn a close order round."""
+        entries = [own for own in entries if own.cycles and own.honoured == entries[0].honoured]
+        leanest = min(entries, key=lambda own: own.rank[1] * (1 - own.fetching))
+        hopeful = [own for own in entries[:_FINALISTS] if own.rank[1] < _FAR * entries[0].rank[1]]
+        hopeful += [leanest] * (leanest not in hopeful)
+        if len(hopeful) < 2 and not is_timed:
+            return entries
+        shortened = sorted((self.shortened(own.values, pinned) for own in hopeful), key=lambda own: own.rank)
+        least = shortened[0].rank[1]
+        close = [own for own in shortened if own.rank[1] < (_FAR if least < _TINY else _CLOSE) * least]
+        return sorted((self.final(own, pinned) for own in close), key=lambda own: own.rank)
+
     def whole(self, values: Mapping[str, Value]) -> float:
-        return self.final(values, set()).rank[1]
+        return self.final(self.shortened(values, set()), set()).rank[1]
+
+    def roughly(self, values: Mapping[str, Value]) -> float:
+        probe = in_haste(self.instance.probe(None))
+        return self.measure(probe, self.shortened(values, set()).values, set(), None).rank[1]
 
     def tuned(self, choice: Choice) -> Choice:
         if self.core["icache.size"] == "perfect":
             return choice
-        best = self.final(choice.values, set(), None if self.overflows(choice.values) else SHORT)
-        tried = choice.tried | {name for name, value in best.values.items() if value != choice.values[name]}
-        return Choice(replace(choice.instance, tuning=best.tuning), best.values, tried, choice.fitted)
+        hasty = self.shortened(choice.values, set())
+        tuning = self.final(hasty, set()).tuning if hasty.rank[1] < SHORT else "warm"
+        tried = choice.tried | {name for name, value in hasty.values.items() if value != choice.values[name]}
+        return Choice(replace(choice.instance, tuning=tuning), hasty.values, tried, choice.fitted)
 
     def stages(self, start: dict[str, Value]) -> Choice:
         instance, tried, stages = self.instance, set(), self.instance.workload.entry.trial
@@ -176,18 +193,23 @@ class _Trial(Bench):
         return choice
 
 
+def _winner(entrants: Sequence[tuple[_Trial, Choice]]) -> Choice:
+    """The fastest on the workload itself, and the first of equals. One that is far off in haste gets no final code."""
+    if entrants[1:] and (least := min(hasty := [trial.roughly(own.values) for trial, own in entrants])) >= _TINY:
+        entrants = [pair for pair, cycles in zip(entrants, hasty, strict=True) if cycles <= _FAR * least]
+    return min(entrants, key=lambda pair: pair[0].whole(pair[1].values) if entrants[1:] else 0)[1]
+
+
 def _fastest(instances: Sequence[Instance], machine: Machine, core: Core, options: Options) -> Choice:
-    """The first of equals."""
     entrants, reasons = [], []
     for trial in (_Trial(instance, machine, core, options) for instance in instances):
         try:
-            choice = trial.algorithms()
-            entrants.append((trial.whole(choice.values) if instances[1:] else 0, choice))
+            entrants.append((trial, trial.algorithms()))
         except UnsuitableError as reason:
             reasons.append(reason)
     if not entrants:
         raise reasons[-1]
-    return min(entrants, key=lambda entrant: entrant[0])[1]
+    return _winner(entrants)
 
 
 def _with_or_without(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:

@@ -46,8 +46,16 @@ pub struct Allocation {
 
 impl Allocation {
     fn cost(&self) -> (u32, usize) {
-        (self.cycles, self.items.len())
+        (self.cycles, blemishes(&self.items))
     }
+}
+
+/// What decides between equal cycles: the instructions, and the stores that go back in their array. Those that rise
+/// share a write buffer's entry.
+fn blemishes(items: &[Item]) -> usize {
+    let stores = || items.iter().filter(|item| item.action == Action::Store).filter_map(|item| item.place);
+    let go_back = stores().zip(stores().skip(1)).filter(|(last, next)| last.area == next.area && next.key < last.key);
+    items.len() + go_back.count()
 }
 
 pub struct Search<'a, 'b> {
@@ -225,7 +233,7 @@ impl<'a, 'b> Search<'a, 'b> {
         }
         self.addressing.run(&allocator.stream.items, read_later, timed.start > 0);
         let cycles = self.scorer.cycles(&self.addressing.items);
-        Ok(i64::from(cycles) * CYCLE + 8 * self.addressing.items.len() as i64 - worth)
+        Ok(i64::from(cycles) * CYCLE + 8 * blemishes(&self.addressing.items) as i64 - worth)
     }
 
     fn anneal(&mut self, mark: &Mark, timed: Range<usize>, window: Range<usize>, tries: usize) {

@@ -23,7 +23,7 @@ from isalab._workloads.public_key.kernels import (
 
 IN_STRIPS = ("hybrid", "caching")
 _INTEGRATED = ("cios", "fios", "fips", "cihs")
-_REDUCED_BY = dict.fromkeys(("comba", "fips"), "columns") | dict.fromkeys((*IN_STRIPS, "karatsuba"), "strips")
+_REDUCED_BY = dict.fromkeys(("comba", "fips"), "columns") | dict.fromkeys(IN_STRIPS, "strips") | {"karatsuba": "any"}
 # A longer constant is multiplied like any element.
 _SHORT_BITS, _FEW_TERMS = 32, 8
 

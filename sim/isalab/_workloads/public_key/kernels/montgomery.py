@@ -128,6 +128,8 @@ def reduce(
     code: Code, r: Array, t: Array, m: Source, m0: Operand, n: int, by: str, width: int | None, constant_time: bool
 ) -> None:
     """r = t / R mod m, for t < m R. It overwrites t, which has 2n words."""
+    if by == "any":
+        by = code.choose("reduction", "strips", *["rows"] * products.takes_one_addend(code))
     if by == "columns":
         top, upper = _by_columns(code, t, m, m0, n, t), t
     else:

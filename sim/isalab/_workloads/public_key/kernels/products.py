@@ -1,5 +1,6 @@
 """r = a b, in 2n words. r overlaps neither."""
 
+import math
 from collections.abc import Iterator
 
 from isalab._form.code import Code, kernel
@@ -8,15 +9,32 @@ from isalab._workloads.public_key.kernels import chains, karatsuba, strips
 from isalab._workloads.public_key.kernels.strips import INTEGERS, Ring
 
 
+def takes_one_addend(code: Code) -> bool:
+    """Whether a product takes in one word almost for nothing, but not two."""
+    plain, one, two = (code.setting.cycles(name) or math.inf for name in ("mul", "muladd", "muladd2"))
+    return one < plain + 1.5 and two > one + 1
+
+
 def add_row(code: Code, r: Array, t: Source | None, a: Source, x: Number, n: Index, carry_in: Operand = 0) -> Number:
     """r = t + a x, in n words. Gives the word above."""
     carry = code.cell(carry_in)
-    if isinstance(n, int) and n > 3 and code.unrolls(4) and (size := code.choose("row", 1, 4)) > 1:
+    is_long = isinstance(n, int) and n > 3 and code.unrolls(4)
+    way = code.choose("row", *["pairs"] * takes_one_addend(code), "word", "words") if is_long else "word"
+    if way == "words":
         # Some words at once: their carries then stay in the flag, and only one word's waits for the last.
-        for j, count in chains.chunks(code, n, size):
+        assert isinstance(n, int)
+        for j, count in chains.chunks(code, n, 4):
             whole = (a + j)[:count] * x + (0 if t is None else (t + j)[:count]) + carry.value
             (r + j)[:count], carry.value = code.split(whole, count)
         return carry.value
+    if way == "pairs":
+        # Each product takes in its word of t, and one chain of carries adds up their halves.
+        bit = code.cell(high=1)
+        for j in code.range(n):
+            low, high = code.carry(a[j] * x + (0 if t is None else t[j]))
+            (r[j], bit.value), carry.value = code.carry(low + carry.value + bit.value), high
+        # The row is less than 2^W times what its n words hold.
+        return code.bounded(carry.value + bit.value, code.mask)
     for j in code.range(n):
         r[j], carry.value = code.carry(a[j] * x + (0 if t is None else t[j]) + carry.value)
     return carry.value

@@ -1,5 +1,6 @@
 """Operand caching (Hutter and Wenger, CHES 2011): a strip of one factor stays in registers while the other passes."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -37,6 +38,9 @@ def by_rows(code: Code) -> bool:
 def width(code: Code, n: int, given: int | None) -> int:
     """By default, the fewest strips that the registers allow, about equally wide."""
     most = max(2, (code.registers - 2) // 2)
+    if code.unroll < code.setting.unroll:
+        # A product takes many instructions, so a wider strip would save little, and its ends would be long.
+        most = min(most, max(2, math.isqrt(code.unroll)))
     widths = (most, most + 1) if most < 6 else (most,)
     return min(n, given) if given else code.choose("width", *(-(-n // -(-n // each)) for each in widths))
 
