@@ -22,8 +22,8 @@ def cycles(target, on="xscale"):
         pytest.param("x25519", "cortex-m0plus", 3_590_000, marks=long),
         pytest.param("x25519", "atmega128", 15_000_000, marks=long),
         pytest.param("ecdh:curve=P-256", "cortex-m4", 1_050_000, marks=long),
-        ("int-mul:bits=160", "atmega128", 2_500),
-        ("int-mul:bits=256", "atmega128", 5_850),
+        ("int-mul:bits=160", "atmega128", 2_250),
+        ("int-mul:bits=256", "atmega128", 5_100),
         ("int-mul:bits=160,mul=hybrid,column_width=5", "atmega128", 2_881),
         ("int-mul:bits=256", "cortex-m0plus", 1_500),
         ("mont-mul:bits=2048,mul=fips,unroll=100,warm_up=true", "xscale", 65_000),
@@ -31,6 +31,19 @@ def cycles(target, on="xscale"):
 )
 def test_cycles_stay_near_the_published_ones(target, on, most):
     assert cycles(target, on) <= most
+
+
+@pytest.mark.parametrize(
+    ("target", "on", "released"),
+    [
+        ("field-add", "xscale", 176),
+        ("field-reduce", "simplescalar", 159),
+        pytest.param("mont-mul", "simplescalar", 5_042, marks=long),
+        pytest.param("int-invert", "ultrasparc2", 352_695, marks=long),
+    ],
+)
+def test_the_closest_defaults_are_no_slower_than_those_of_the_first_release(target, on, released):
+    assert cycles(target, on) <= released
 
 
 @pytest.mark.parametrize("on", ["cortex-m4", pytest.param("cortex-m0plus", marks=long)])

@@ -21,7 +21,7 @@ const TAIL: usize = 24;
 /// A cost counts in these parts of a cycle.
 const CYCLE: i64 = 256;
 /// The most tries that each step is worth in one sweep over the block.
-const TRIES_PER_STEP: usize = 20;
+const TRIES_PER_STEP: usize = 10;
 /// A block has had enough once so many steps have been swept in vain.
 const PATIENCE: usize = 150;
 
