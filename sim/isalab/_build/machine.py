@@ -105,4 +105,5 @@ def _instructions(machine: Machine) -> "Instructions":
 def _compiler(machine: Machine, word: int, in_c: bool, unroll: int, replaced: frozenset[str]) -> "Compiler":
     from isalab._compiler.compiler import Compiler
 
-    return Compiler(machine.instructions, word, in_c, unroll, replaced)
+    software = functools.partial(machine.in_software.compiler, word, in_c, unroll, replaced)
+    return Compiler(machine.instructions, word, in_c, unroll, replaced, software)

@@ -6,7 +6,7 @@ import os
 import pkgutil
 import threading
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
@@ -101,11 +101,13 @@ class _Tuned:
 
 
 class Compiler:
-    """`replaced` names the functions that the user gives."""
+    """`replaced` names the functions that the user gives. `software` gives the compiler with no custom instruction."""
 
     def __init__(
-        self, instructions: Instructions, word: int, in_c: bool, unroll: int, replaced: frozenset[str]
-    ) -> None:
+        self, instructions: Instructions, word: int, in_c: bool, unroll: int, replaced: frozenset[str],
+        software: Callable[[], "Compiler"],
+    ) -> None:  # fmt: skip
+        self._software = software
         self.instructions, self.assembly, self.in_c, self.replaced = instructions, instructions.assembly, in_c, replaced
         self.word, self.unroll, self.repertoire = word, unroll, instructions.repertoire
         self.registers = self.assembly.usual.bit_count() - (3 if self.assembly.pointer_registers == 1 else 9)
@@ -178,6 +180,17 @@ class Compiler:
                 )
         return cycles
 
+    def _best_choices(self, kernel: Kernel, rival: float) -> dict[str, Hashable] | None:
+        """None if it cannot be compiled, or if it has no parts that could be faster and loses to the `rival` cycles."""
+        with self.instructions.lock:
+            try:
+                tuned = self._tune(kernel)
+                function, cycles = tuned.selection.function, self._whole_cycles(self._first_allocation(tuned))
+            except (UnfitError, UnsuitableError):
+                return None
+        has_parts = function.inlined[1:] or self._callees(function)
+        return tuned.choices.made if has_parts or cycles <= rival else None
+
     def _tune(self, kernel: Kernel) -> _Tuned:
         """Each choice is varied in turn, and then the custom instructions are left out, together and one by one."""
         if kernel in self._tuned:
@@ -224,8 +237,8 @@ class Compiler:
         best = descend({})
         if self.instructions.use == "where-faster" and not self.in_c and (own := tried[frozenset(best.items())][1]):
             used = sorted({name for name, _ in own.selection.customs()})
-            if used:
-                best = min(descend({"without": frozenset(self.repertoire.customs)}), best, key=attempt)
+            if used and (plain := self._software()._best_choices(kernel, attempt(best))) is not None:
+                best = min({**plain, "without": frozenset(self.repertoire.customs)}, best, key=attempt)
             for name in used if len(used) > 1 and "without" not in best else ():
                 if not self.repertoire.customs[name].row.state:
                     barred = cast(frozenset[str], best.get("without", frozenset())) | {name}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast
 
 from isalab._compiler.patterns import Pattern
 from isalab._compiler.recipes import Recipe, plain_inputs, plain_outputs
@@ -144,15 +144,16 @@ class Words:
     @property
     def barred(self) -> frozenset[str]:
         """The custom instructions that this part does without."""
-        return cast(frozenset[str], self.part.choices.made.get("without", frozenset()))
+        return cast("frozenset[str]", self.part.choices.made.get("without", frozenset()))
 
     def best(self, name: str, *inputs: Word, limb: int = 0) -> tuple[float, Recipe] | None:
         """The cheapest recipe for an operation on these inputs, and its cost."""
-        forms = tuple(
+        forms = [
             own.number if own.op == "constant" else (own.kind, own.inverted, own.high.bit_length()) for own in inputs
-        )
-        key, memo = (name, limb, forms, self.barred), self.repertoire.memo
-        if key not in memo:
+        ]
+        key, memo = (name, limb, self.part.choices.made.get("without"), *forms), self.repertoire.memo
+        known: Any = memo.get(key)
+        if known is None:
             recipes = self.repertoire.recipes(name, limb) if limb else self.repertoire.recipes(name)
             costs = [(cost, recipe) for recipe in recipes if (cost := self._cost(recipe, inputs)) is not None]
             usable = (each for each in sorted(costs, key=lambda each: each[0]) if not each[1].customs & self.barred)
@@ -162,9 +163,9 @@ class Words:
                 if recipe.customs and _is_natural(recipe) and recipe.is_proved
                 for n in recipe.customs
             }
-            memo[key] = next((each for each in usable if each[1].is_proved), None), fitting
-        found, fitting = cast(tuple[tuple[float, Recipe] | None, set[str]], memo[key])
-        self.fitted |= fitting
+            known = memo[key] = next((each for each in usable if each[1].is_proved), None), fitting
+        found: tuple[float, Recipe] | None = known[0]
+        self.fitted |= known[1]
         return found
 
     def _cost(self, recipe: Recipe, inputs: Sequence[Word]) -> float | None:
@@ -296,7 +297,7 @@ class Words:
             memo[key] = next(
                 (recipe for _, recipe in sorted(costs, key=lambda each: each[0]) if recipe.is_proved), None
             )
-        return cast(Recipe | None, memo[key])
+        return cast("Recipe | None", memo[key])
 
 
 def accepts(values: Sequence[int] | Callable[[int], bool], value: int) -> bool:
