@@ -296,7 +296,7 @@ class Compiler:
         costly = [own for part in (link, ~link) for tier in assembly.tiers for own in members(tier & saved & part)]
         # With few registers a first order has waits, of which even a brief search rids a very short function.
         budget = _BRIEF_TRIES * lowered.steps * (lowered.steps < _VERY_SHORT and bool(saved & best.written))
-        best = budget and lowered.allocate(registers, budget, self._clobbers(False)) or best
+        best = (lowered.allocate(registers, budget, self._clobbers(False)) if budget else None) or best
         fewer, misses = registers, 0
         for register in reversed(costly):
             fewer &= ~(1 << register)

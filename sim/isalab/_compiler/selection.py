@@ -194,9 +194,9 @@ def _hoisted(items: list[Use | Stored], maker: int, reader: int) -> bool:
 
 def _kept(words: Words, flag: Word, following: Sequence[Use | Stored]) -> tuple[Use | None, tuple[Word, Recipe | None]]:
     """What saves the flag as it is, unless `following` does. Its register, and the recipe that brings it back."""
-    as_bit = words.conversion("copy_bit", (False, False), True)
+    back = words.conversion("copy_bit", (False, False), True)
     if not flag.inverted and flag.plain and flag.plain.source in following:
-        return None, (flag.plain, as_bit)
+        return None, (flag.plain, back)
     # A mask needs no zero to start from.
     mask, halve = (
         words.conversion("mask", (True, False), False),
@@ -205,7 +205,7 @@ def _kept(words: Words, flag: Word, following: Sequence[Use | Stored]) -> tuple[
     if mask and halve and len(halve[1].steps) == 1 and _gives_flag(halve[1]):
         keeper, back = _converted(words, flag, mask), halve[1]
     else:
-        keeper, back = _converted(words, flag, words.conversion("copy_bit", (True, False), False)), as_bit
+        keeper = _converted(words, flag, words.conversion("copy_bit", (True, False), False))
     return keeper, (next(word for word in keeper.outputs if word.kind != "flag"), back)
 
 
