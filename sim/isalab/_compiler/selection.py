@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from isalab._compiler.accumulator import Accumulator
 from isalab._compiler.cover import Cover, inputs_of, takes_funnels
@@ -198,11 +198,9 @@ def _kept(words: Words, flag: Word, following: Sequence[Use | Stored]) -> tuple[
     if not flag.inverted and flag.plain and flag.plain.source in following:
         return None, (flag.plain, back)
     # A mask needs no zero to start from.
-    mask, halve = (
-        words.conversion("mask", (True, False), False),
-        words.best("halve", replace(flag, kind="word", inverted=False, high=words.mask)),
-    )
-    if mask and halve and len(halve[1].steps) == 1 and _gives_flag(halve[1]):
+    mask = words.conversion("mask", (True, False), False)
+    halve = mask and words.best("halve", Word("result", words.mask, flag.part))
+    if halve and len(halve[1].steps) == 1 and _gives_flag(halve[1]):
         keeper, back = _converted(words, flag, mask), halve[1]
     else:
         keeper = _converted(words, flag, words.conversion("copy_bit", (True, False), False))
