@@ -72,6 +72,7 @@ def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
         instructions=instructions,
         encodings=machine.extensions.encodings,
         W=architecture.word,
+        core=architecture,
     )
 
 
