@@ -6,9 +6,11 @@ import pytest
 
 from isalab._run.simulate import Options
 from isalab._workloads.catalogue import entries
-from support import PROGRAMS, assembled, build, core, pinned
+from support import PROGRAMS, ROOT, assembled, build, core, pinned
 
 EXT = ["poly_mul", "mul2add", "acc_mac"]
+FILES = ROOT / "tests" / "instructions"
+WITH_MEMORY = [FILES / "ideas" / "ldmac.toml", *sorted((FILES / "memory").iterdir())]
 CONDITIONS = ["", "", "", "eq", "ne", "cs", "cc", "mi", "gt"]
 
 
@@ -84,6 +86,9 @@ def random_line(generator):
             f"ext_mul2add {a}, {b}, {c}",
             f"ext_acc_mac {a}, {b}",
             f"ext_acc_shift {a}",
+            f"{scattered}; ext_ldmac r8, {a}; ext_put r8, {c}, {d}",
+            f"{scattered}; ext_accrue {a}, r8",
+            f"ext_gather {a}, r9, {b}",
         ]
     )
 
@@ -95,7 +100,7 @@ def random_program(generator, on):
         body = [random_line(generator) for _ in range(generator.choice([2, 6, 30]))]
         lines += ["mov r10, #200", "2:", *body, "subs r10, r10, #1; bne 2b"]
     lines += ["pop {pc}", "leaf: push {r4, lr}; add r0, r0, r1; pop {r4, pc}"]
-    return assembled("\n".join(lines), EXT, on)
+    return assembled("\n".join(lines), EXT + WITH_MEMORY, on)
 
 
 def assert_memo_changes_nothing(program, cores, regions):

@@ -16,8 +16,10 @@ IN_NORMAL_FORM = [
     ("r = a ^ (a ^ b) & c", "r = a & ~c | b & c"),
     ("r = (a << W | b) >> 5", "r = a << W - 5 ^ b >> 5"),
     ("r = clmul(a ^ b, c) >> W", "r = (clmul(c, a) ^ clmul(b, c)) >> W"),
+    ("r = (a + b) % 29 + c // 7", "r = c // 7 + (b + a) % 29"),
 ]
 BY_SOLVER = [
+    ("r = ((a & 63) + (b & 63)) % 67", "s = (a & 63) + (b & 63); r = s - 67 if s >= 67 else s"),
     ("r = a ^ b", "r = (a | b) - (a & b)"),
     ("r = a + b >> W", "r = (a + b & (1 << W) - 1) < a"),
     ("r = a + b + c", "r = (a ^ b ^ c) + 2 * (a & b | a & c | b & c)"),
@@ -28,6 +30,7 @@ DIFFERENT = [
     ("r = a + b >> W", "r = (a + b & (1 << W) - 1) <= a"),
     ("r = a * b >> W", "r = signed(a) * signed(b) >> W"),
     ("r = a - b", "r = b - a"),
+    ("r = a % 3329", "r = a // 3329"),
 ]
 
 

@@ -22,11 +22,12 @@ WORDS = [8, 32, 64]
 def in_c(instruction, rows, folder):
     """Through the host's compiler, with every warning and all undefined behaviour fatal."""
     (outputs, inputs), limbs = instruction.parameters, 16
-    lines = [f"word {o.name}_r;" for o in outputs]
+    lines = [f"{o.c_type} {o.name}_r;" for o in outputs]
     for index, operand in enumerate(instruction.inputs):
         if operand.kind == "state":
             lines.append(f"memcpy(isalab_state_{operand.name}, in[{index}], sizeof isalab_state_{operand.name});")
-    arguments = [f"&{o.name}_r" for o in outputs] + [f"isalab_wide_low(in[{i}], 2)" for i in range(len(inputs))]
+    lines += [f"{o.c_type} in{i}; memcpy(&in{i}, in[{i}], sizeof in{i});" for i, o in enumerate(inputs)]
+    arguments = [f"&{o.name}_r" for o in outputs] + [f"in{i}" for i in range(len(inputs))]
     lines.append(f"ext_{instruction.name}({', '.join(arguments)});")
     for index, operand in enumerate(instruction.outputs):
         source = f"isalab_state_{operand.name}" if operand.kind == "state" else f"{operand.name}_r"
@@ -82,7 +83,8 @@ def random_semantics(generator):
         forms += [f"-{x}", f"~{x}", f"not {x}", f"{x} << ({y} & 63)", f"{x} >> ({y} & {bits})", f"{x} >> W // 2"]
         forms += [f"clmul({x} & {bits}, {y} & {bits})", f"popcount({x} & {bits})", f"clz({x})", f"signed({x})"]
         forms += [f"rotl({x}, {y})", f"rotr({x}, {y})", f"T[{x} & 7]", f"{x} & {bits}"]
-        return f"({pick(forms)})"
+        divisor = pick(["3", "-7", "3329", "16", "-1", "(2**W - 5)", "(2**70 + 1)"])
+        return f"({pick([*forms, f'{x} % {divisor}', f'{x} // {divisor}'])})"
 
     def statements(count, depth):
         for _ in range(count):
@@ -105,6 +107,7 @@ def random_instruction(seed, word, folder):
     generator = random.Random(seed)
     state = generator.choice(["W", "2 * W + 8"])
     top = f'carry = "c"\nimmediates = {{ n = 5 }}\nstate = {{ acc = "{state}" }}'
+    top += generator.choice(["", '\npairs = ["a", "r"]'])
     path = definition(folder, "random_op", random_semantics(generator), "abcn", "rsc", top)
     try:
         instruction = Definition.read(path).at(word)
@@ -150,3 +153,37 @@ def test_the_exports_of_a_library_instruction_agree_with_the_engine_and_cpython(
         rows = rows_for(instruction, random.Random(name))
         got = back_end(instruction, rows, tmp_path_factory.mktemp("library"))
         assert got == evaluate(instruction.form, rows) == [in_cpython(instruction, row) for row in rows]
+
+
+WITH_MEMORY = "x = load(p, bytes=2); store(p + 1, x * a, bytes={}); r = load(p + 2, bytes=1) + x"
+
+
+def with_memory(size, folder):
+    """The instruction, and what it gives and leaves for p = 4 and a = 999 where each byte holds its address."""
+    instruction = Definition.read(definition(folder, "op", WITH_MEMORY.format(size), "pa")).at(32)
+    memory = bytes(range(5)) + (0x0504 * 999).to_bytes(size, "little") + bytes(range(5 + size, 32))
+    return instruction, memory[6] + 0x0504, memory
+
+
+@needs("cc")
+@pytest.mark.parametrize("size", [4, 16])
+def test_the_c_export_makes_its_accesses_in_order_where_it_is_told_to(size, tmp_path):
+    instruction, result, memory = with_memory(size, tmp_path)
+    text = "#define ISALAB_MEMORY(address) (memory + (address))\nstatic unsigned char *memory;\n"
+    text += (
+        to_c.export(instruction) + "word run(unsigned char *m) { word r; memory = m; ext_op(&r, 4, 999); return r; }"
+    )
+    (tmp_path / "run.c").write_text(text)
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC run.c -o run.so"
+    subprocess.run(["cc", *flags.split()], cwd=tmp_path, check=True, timeout=120)
+    buffer = ctypes.create_string_buffer(bytes(range(32)), 32)
+    assert (ctypes.CDLL(str(tmp_path / "run.so")).run(buffer), buffer.raw) == (result, memory)
+
+
+@needs("iverilog")
+def test_the_verilog_export_has_ports_for_its_accesses(tmp_path):
+    instruction, result, memory = with_memory(4, tmp_path)
+    assert [operand.name for operand in instruction.inputs] == ["p", "a", "load0", "load1"]
+    (got,) = in_verilog(instruction, [[4, 999, 0x0504, memory[6]]], tmp_path)
+    expected = {"r": result, "load0_address": 4, "store0_address": 5, "store0": 0x0504 * 999, "load1_address": 6}
+    assert dict(zip((operand.name for operand in instruction.outputs), got, strict=True)) == expected

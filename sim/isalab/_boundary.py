@@ -10,10 +10,25 @@ Access: TypeAlias = Literal["load", "store", "prefetch"]
 Action: TypeAlias = Literal["copy", "store", "spill", "step", "make", "load", "reload", "adjust", "list"]
 Difference: TypeAlias = Literal["branch", "address", "multiplier", "condition"]
 MicroOps: TypeAlias = Literal["compact", "gem5"]
-Need: TypeAlias = Literal["at_issue", "early", "late"]
-OperandKind: TypeAlias = Literal["register", "immediate", "carry", "state"]
+Need: TypeAlias = Literal["at_issue", "early", "late", "after_load"]
+OperandKind: TypeAlias = Literal["register", "pair", "immediate", "carry", "state", "memory"]
 Operation: TypeAlias = Literal[
-    "add", "sub", "mul", "and", "or", "xor", "shl", "shr", "less", "equal", "clmul", "popcount", "select", "table"
+    "add",
+    "sub",
+    "mul",
+    "mod",
+    "and",
+    "or",
+    "xor",
+    "shl",
+    "shr",
+    "less",
+    "equal",
+    "clmul",
+    "popcount",
+    "select",
+    "div",
+    "table",
 ]
 PredictorKind: TypeAlias = Literal["not-taken", "btb", "bimodal", "gshare", "tournament", "perfect"]
 Replacement: TypeAlias = Literal["round-robin", "lru"]
@@ -60,6 +75,8 @@ class Class(Struct, frozen=True, kw_only=True):
     """It must be among so many operations that issue first in its cycle."""
     copy: UnitCopy
     cases: list[Rule]
+    port: MemoryPort | None
+    """For an operation that has an access beside its own work."""
 
 
 class Code(Struct, frozen=True, kw_only=True):
@@ -199,6 +216,8 @@ class Instruction(Struct, frozen=True, kw_only=True):
     bytes: int
     inputs: list[Operand]
     outputs: list[Output]
+    accesses: list[MemoryAccess]
+    """In the order of its semantics."""
     multiplier: int | None
     """The input whose value lets the core's multiplier end early."""
     formula: Formula
@@ -285,6 +304,27 @@ class Memories(Struct, frozen=True, kw_only=True):
     """The addresses of each UART's status register and data register."""
 
 
+class MemoryAccess(Struct, frozen=True, kw_only=True):
+    stores: bool
+    bytes: int
+    address: int
+    """The position of an output."""
+    data: int
+    """That of the output that it stores, or of the input that it loads."""
+    addressed_by: list[int]
+    """The inputs that its address is worked out from."""
+    needs_loads: bool
+    """Whether its address, or what it stores, is worked out from anything that is loaded."""
+
+
+class MemoryPort(Struct, frozen=True, kw_only=True):
+    unit: int
+    """The unit that it takes as well, and for how many cycles."""
+    interval: int
+    latency: int
+    """The part of its results' cycles that its load takes on a hit."""
+
+
 class Opcode(Struct, frozen=True, kw_only=True):
     """An instruction's registers are numbered through its results, and then its operands."""
 
@@ -301,8 +341,7 @@ class Opcode(Struct, frozen=True, kw_only=True):
 
 
 class Operand(Struct, frozen=True, kw_only=True):
-    """An operand's place. `number` is the mask of a register's or an immediate's field, or which piece of state it
-    is."""
+    """An operand's place. `number` is the mask of its field, or which piece of state it is."""
 
     kind: OperandKind
     number: int
@@ -330,8 +369,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 class Output(Struct, frozen=True, kw_only=True):
     place: Operand
-    late: bool
-    """Whether it comes with its class's second result, as a product's high half does."""
+    result: int
+    """The index of the result whose latency it has."""
 
 
 class PipelineConfig(Struct, frozen=True, kw_only=True):

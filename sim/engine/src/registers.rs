@@ -59,8 +59,8 @@ pub struct Registers {
 }
 
 impl Registers {
-    /// A custom instruction may read 4 registers, the carry and 24 pieces of state.
-    const CAPACITY: usize = 31;
+    /// A custom instruction may write 3 pairs, the carry, 24 pieces of state and what it stores.
+    const CAPACITY: usize = 32;
     pub const NONE: Registers = Registers { len: 0, numbers: [0; Registers::CAPACITY] };
 
     pub fn is_empty(self) -> bool {

@@ -1,6 +1,6 @@
 //! One program, run once, timed on many cores.
 
-use crate::custom::Instruction;
+use crate::custom;
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::isa::{InstructionSet, Stop};
@@ -53,7 +53,7 @@ impl<M: InstructionSet> Guest<'_, M> {
         let custom = &self.job.platform.custom;
         Dimensions {
             classes: M::classes(self.architecture).len() + custom.len(),
-            registers: usize::from(M::REGISTERS) + custom.iter().map(Instruction::states).max().unwrap_or(0),
+            registers: usize::from(M::REGISTERS) + custom::dependences(custom),
             widest_access: M::WIDEST_ACCESS,
             regions: self.job.regions.len(),
         }

@@ -53,6 +53,8 @@ pub enum Need {
     Early,
     /// A core may do without it until after the issue.
     Late,
+    /// Only once what the micro-operation itself loads is there.
+    AfterLoad,
 }
 
 /// Each register once, in rising order.

@@ -78,10 +78,10 @@ fn a_custom_instruction_reads_and_writes_all_128_bits() {
     let formula =
         json!({"bits": 128, "signed": false, "constants": [], "steps": [["xor", [0, 1, 0]]], "outputs": [[2, 0, 128]]});
     let xor = json!({"name": "xor", "encoding": {"mask": 0, "bits": 0}, "bytes": 4, "inputs": [a, b],
-        "outputs": [{"place": r, "late": false}], "formula": formula});
-    let mut custom = Extensions::new(&[from_value::<Instruction>(xor).unwrap()], 0).unwrap();
-    let (call, uop) = custom.decode(127 << 14 | 126 << 7 | 64).unwrap().unwrap();
-    assert_eq!((uop.read(), uop.written()), (WIDE.at(64) | WIDE.at(126), WIDE.at(127)));
+        "outputs": [{"place": r, "result": 0}], "accesses": [], "formula": formula});
+    let mut custom = Extensions::new(&[from_value::<Instruction>(xor).unwrap()], &["load", "store"]).unwrap();
+    let (call, uops) = custom.decode(127 << 14 | 126 << 7 | 64).unwrap().unwrap();
+    assert_eq!((uops[0].read(), uops[0].written()), (WIDE.at(64) | WIDE.at(126), WIDE.at(127)));
     let mut values = Values([0; 128]);
     (values.0[64], values.0[126]) = (u128::MAX, 1 << 100 | 1);
     custom.execute(call, &mut values, &mut [0]);

@@ -91,6 +91,8 @@ class Architecture:
     compiler_flags: tuple[str, ...]
     gcc: Gcc
     workarounds: Workarounds = Workarounds()
+    fixed_pairs: tuple[tuple[str, str], ...] = ()
+    """Where a C compiler does not keep a `dword` in one register and the next: four pairs for intrinsics to use."""
     page: int = 4096
     peers: Peers | None = None
 

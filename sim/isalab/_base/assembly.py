@@ -44,6 +44,10 @@ class Row:
     state: tuple[str, ...] = ()
     pairs: tuple[str, ...] = ()
     """Operands that take two registers."""
+    halves: Mapping[str, int] = field(default_factory=dict)
+    """Words that have to be next to each other. Each has a number, in which 0 and 1 are one pair, 2 and 3 the next."""
+    address: str | None = None
+    """The operand that it loads through. As an output, that is ready with its class's `base`."""
     apart: tuple[tuple[str, str], ...] = ()
     """An output and an input that must not share a register."""
     clobbers_flag: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from isalab import _boundary
-from isalab._base.assembly import Assembly, Memory, Row, mask_of
+from isalab._base.assembly import Assembly, Memory, Row, mask_of, members
 from isalab._boundary import Dependence, Opcode, PipelineConfig, UopShape
 
 FLAG, STATE = 62, 63
@@ -15,6 +15,7 @@ KINDS = {"word": 0, "pointer": 1, "count": 1, "flag": 2, "state": 3}
 _AS_ADDRESS, _PIECES = 64, 128
 _BASE = 2
 _LAST_CASE = 255
+_POINTER_ARGUMENTS = 3
 
 
 class Opcodes:
@@ -45,6 +46,17 @@ class Opcodes:
         self._kinds = [plain, pointer, *fixed]
         # The engine works out what it takes, since accesses may have moved the pointer already.
         self.advance = replace(assembly.advance(1, False), clobbers_flag=False)
+
+    @functools.cached_property
+    def _pairs(self) -> list[int]:
+        """The first register of each pair that `Row.halves` may stand for. Those that are missed least come first."""
+        assembly = self.assembly
+        reaches = assembly.memory(assembly.word // 8, False).reaches
+        scarce = functools.reduce(int.__or__, (reach.pointers for reach in reaches))
+        scarce *= scarce.bit_count() < assembly.usual.bit_count() // 2
+        busy = mask_of(assembly.incoming[:_POINTER_ARGUMENTS]) | assembly.by_call | scarce
+        firsts = [own for tier in assembly.tiers for own in members(tier) if own % 2 == 0 and self.general >> own & 2]
+        return sorted(firsts, key=lambda first: (busy >> first & 3 != 0, assembly.usual >> first & 3 != 3))
 
     def target(self) -> _boundary.Target:
         return _boundary.Target(
@@ -94,7 +106,14 @@ class Opcodes:
         first_input = len(outputs) + writes_state
 
         def allowed(name: str) -> int:
+            if name in row.halves:
+                return 1 << self._pairs[row.halves[name] // 2] + row.halves[name] % 2
+            if name in row.pairs and name == row.address:
+                return assembly.pointers
             return 1 << FLAG if name == row.flag else row.registers.get(name, assembly.usual)
+
+        def result(name: str) -> int:
+            return _BASE if name == row.address else int(name in row.late)
 
         def names(name: str, at: int, offset: int = 0) -> list[Dependence]:
             return [Dependence(register=at, offset=offset + half) for half in range(1 + (name in row.pairs))]
@@ -102,27 +121,28 @@ class Opcodes:
         def pieces(side: Sequence[str]) -> Mapping[str, Dependence]:
             return {n: Dependence(register=None, offset=_PIECES + self.pieces.index(n)) for n in side if n in row.state}
 
-        reads: list[tuple[Dependence, _boundary.Need]] = [(own, "at_issue") for own in pieces(row.inputs).values()]
+        def need(name: str) -> _boundary.Need:
+            if name in row.shifted and not assembly.address_lags:
+                return "early"
+            return "at_issue" if row.address in (None, name) else "after_load"
+
+        reads = [(own, need(name)) for name, own in pieces(row.inputs).items()]
         for at, name in enumerate(inputs, first_input):
-            lags = name in row.shifted and assembly.address_lags
-            reads += [
-                (own, "early" if name in row.shifted and not lags else "at_issue")
-                for own in names(name, at, _AS_ADDRESS * lags)
-            ]
+            lags = name in (*row.shifted, row.address) and assembly.address_lags
+            reads += [(own, need(name)) for own in names(name, at, _AS_ADDRESS * lags)]
         writes = [(own, int(name in row.late)) for name, own in pieces(row.outputs).items()]
         for at, name in enumerate(outputs):
-            writes += [(own, int(name in row.late)) for own in names(name, at)]
+            writes += [(own, result(name)) for own in names(name, at)]
             if assembly.address_lags and name != row.flag:
                 writes += [
-                    (own, _BASE if row.timing[-1] == "alu" else int(name in row.late))
-                    for own in names(name, at, _AS_ADDRESS)
+                    (own, _BASE if row.timing[-1] == "alu" else result(name)) for own in names(name, at, _AS_ADDRESS)
                 ]
         uops = [
             UopShape(
                 timing=self.classes[timing],
                 case=case,
                 before_load=None,
-                access=None,
+                access="load" if row.address else None,
                 reads=reads if at == 0 else [],
                 writes=writes if at == len(row.timing) - 1 else [],
             )

@@ -7,13 +7,15 @@ computes the same finds it. A signature only filters: `proves` decides.
 import functools
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from isalab._base.assembly import Row
-from isalab._ext import semantics
+from isalab._ext import dataflow, semantics
+from isalab._ext.dataflow import SECOND
 from isalab._ext.definition import MAX_STATE_BITS, Instruction
+from isalab._ext.operands import Operand
 from isalab._form import proofs
 from isalab._form.values import Builder, Form
 
@@ -26,6 +28,9 @@ Signature: TypeAlias = tuple[int, ...]
 _SAMPLES = 6
 # Immediates with more values together are matched like registers.
 _MAX_IMMEDIATES = 64
+# An instruction with more words has too many feeds, and no room in the back end.
+_MAX_INPUT_WORDS, _MAX_WORDS = 8, 12
+_HIGH = " high"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,8 @@ class Pattern:
     form: Form
     word: int
     custom: str | None = None
+    accesses_memory: bool = False
+    """Then its form has operands that its row lacks, and it is matched under no feed."""
 
     def takes_word(self, name: str) -> bool:
         return name not in (self.row.flag, *self.row.bits, *self.row.state) and not self.is_enumerated(name)
@@ -51,7 +58,9 @@ class Pattern:
     @functools.cached_property
     def commuting(self) -> list[tuple[str, str]]:
         """The inputs that may change places, where one is overwritten."""
-        row, found = self.row, []
+        row, found = self.row, list[tuple[str, str]]()
+        if self.accesses_memory or row.halves:
+            return found
         plain = [at for at, name in enumerate(row.inputs) if self.takes_word(name) and name not in row.immediates]
         for first, second in itertools.combinations(plain, 2):
             names = row.inputs[first], row.inputs[second]
@@ -75,26 +84,75 @@ def of_row(row: Row, word: int, custom: str | None = None) -> Pattern:
     return Pattern(row, semantics.lower(row.means, word, *sizes), word, custom)
 
 
+def _in_halves(instruction: Instruction) -> Form:
+    word, inputs = instruction.word, instruction.inputs
+    build = Builder([bits for own in inputs for bits in ([word] * 2 if own.kind == "pair" else [own.bits])])
+    coming, size = itertools.count(), build.constant(word)
+    # Either joins the halves, but a proof by normal form sees through only that of the instruction's own ring.
+    join = "or" if any(node.op == "clmul" for node in instruction.form.nodes) else "add"
+    given = [
+        build.apply(join, next(coming), build.apply("shl", next(coming), size)) if own.kind == "pair" else next(coming)
+        for own in inputs
+    ]
+    outputs = []
+    for own, value in zip(instruction.outputs, build.inline(instruction.form, given), strict=True):
+        outputs += [build.cut(value, word), build.apply("shr", value, size)] if own.kind == "pair" else [value]
+    return build.finish(outputs)
+
+
+def intrinsic(name: str, outputs: Mapping[str, str], inputs: Mapping[str, str], word: int) -> str:
+    """The statement that calls it, from the C for each word of its operands."""
+    pairs = {own: f"pair_{own}" for own in outputs if own + _HIGH in outputs}
+    arguments = [f"&{pairs.get(own, text)}" for own, text in outputs.items() if not own.endswith(_HIGH)]
+    arguments += [
+        f"(dword)({inputs[own + _HIGH]}) << {word} | ({text})" if own + _HIGH in inputs else text
+        for own, text in inputs.items()
+        if not own.endswith(_HIGH)
+    ]
+    call = f"ext_{name}({', '.join(arguments)});"
+    halves = (
+        f"{outputs[own]} = (word){v}; {outputs[own + _HIGH]} = (word)({v} >> {word});" for own, v in pairs.items()
+    )
+    return f"{{ dword {', '.join(pairs.values())}; {call} {' '.join(halves)} }}" if pairs else call
+
+
 def of_instruction(instruction: Instruction, text: str, registers: int | None, in_c: bool) -> Pattern:
-    """In C, its flag is a word like any other."""
+    """In C, its flag is a word like any other. A pair is two words, of which the high one is `NAME high`."""
     file, operands = instruction.definition.file, (*instruction.inputs, *instruction.outputs)
+    pairs, form = instruction.pair_slots, instruction.form
+    splits = bool(pairs) and not instruction.accesses
+
+    def words(side: Iterable[Operand]) -> tuple[str, ...]:
+        named = (operand.name for operand in side if operand.kind != "memory")
+        return tuple(own for name in named for own in (name, name + _HIGH)[: 1 + (splits and name in pairs)])
+
+    if splits:
+        form = _in_halves(instruction)
+    if splits and in_c:
+        written, read = ({name: f"\0{name}\1" for name in words(side)} for side in instruction.parameters)
+        text = intrinsic(instruction.name, written, read, instruction.word)
+        text = text.translate(str.maketrans({"{": "{{", "}": "}}", "\0": "{", "\1": "}"}))
     sizes = {operand.name: 1 << operand.bits for operand in operands if operand.kind == "immediate"}
     are_few = functools.reduce(int.__mul__, sizes.values(), 1) <= _MAX_IMMEDIATES
+    results = dataflow.results(instruction)
     row = Row(
         text,
         file.semantics,
-        tuple(operand.name for operand in instruction.outputs),
-        tuple(operand.name for operand in instruction.inputs),
+        words(instruction.outputs),
+        words(instruction.inputs),
         (f"ext_{instruction.name}",),
         flag=None if in_c else file.carry,
         registers={operand.name: registers for operand in operands if operand.kind == "register" and registers},
         immediates={name: range(size) if are_few else range(size).__contains__ for name, size in sizes.items()},
         bits=(file.carry,) if in_c and file.carry else (),
         state=tuple(operand.name for operand in instruction.state),
-        late=tuple(operand.name for operand in instruction.outputs if operand.name not in file.timing.low),
+        pairs=() if splits else tuple(pairs),
+        halves={name + half: 2 * at + bool(half) for name, at in pairs.items() for half in ("", _HIGH) if splits},
+        address=next((operand.name for operand in instruction.addressing if operand.registers), None),
+        late=words(operand for operand in instruction.outputs if results[operand.name] == SECOND),
         early_out=file.timing.early_out,
     )
-    return Pattern(row, instruction.form, instruction.word, instruction.name)
+    return Pattern(row, form, instruction.word, instruction.name, bool(instruction.accesses))
 
 
 @functools.cache
@@ -120,9 +178,22 @@ def signatures(form: Form, feeds: Sequence[Feed], word: int) -> list[list[Signat
 
 
 def feeds(pattern: Pattern) -> Iterator[Feed]:
+    """A multiplier gets no word in the high half of a pair alone. That gives the same product, and is slow to prove."""
+    inputs = pattern.row.inputs
+    highs = [at for at, name in enumerate(inputs) if name.endswith(_HIGH) and pattern.products]
+    return (feed for feed in _feeds(pattern) if not any(feed[at - 1] < 0 <= feed[at] for at in highs))
+
+
+def _feeds(pattern: Pattern) -> Iterator[Feed]:
     """The words are always the first few, and at most one of them comes twice."""
     row = pattern.row
     count = sum(map(pattern.takes_word, row.inputs))
+    if (
+        pattern.accesses_memory
+        or count > _MAX_INPUT_WORDS
+        or (row.halves and len(row.inputs + row.outputs) > _MAX_WORDS)
+    ):
+        return
     is_family = any(map(pattern.is_enumerated, row.inputs))
     fillers = [~0] * bool(pattern.custom) if is_family else [BIT, ~0, ~1]
 
@@ -133,6 +204,13 @@ def feeds(pattern: Pattern) -> Iterator[Feed]:
             return [BIT, NOT_BIT]
         return [BIT, ~0] if name in row.bits else [*range(count), *fillers]
 
+    if count > WORDS:
+        # The others are 0, as the high half of a pair that holds one word is.
+        places = [name for name in row.inputs if pattern.takes_word(name)]
+        for taken in (own for n in range(1, WORDS + 1) for own in itertools.permutations(places, n)):
+            given = {name: [taken.index(name) if name in taken else ~0] for name in places}
+            yield from itertools.product(*(given.get(name) or sources(name) for name in row.inputs))
+        return
     for feed in itertools.product(*map(sources, row.inputs)):
         words = [source for source in feed if 0 <= source < WORDS]
         repeats = len(words) - len(set(words))

@@ -34,6 +34,12 @@ _OWN = (
     _operation("sub_borrow_low", "r", "a b bit", "r = a - b - bit"),
     _operation("mul_accumulate", "lo hi", "a b c d", "lo = a * b + c + (d << W); hi = lo >> W"),
     _operation("mul_limbs", "lo hi", "a b c d", "lo = c + (a * b & 2**D - 1); hi = d + (a * b >> D)"),
+    _operation(
+        "gf2_mul_pairs",
+        "r0 r1 r2 r3",
+        "a0 a1 b0 b1",
+        "r0 = clmul(a0 | a1 << W, b0 | b1 << W); r1 = r0 >> W; r2 = r0 >> 2 * W; r3 = r0 >> 3 * W",
+    ),
     _operation("acc_mul", "", "a b", "acc = a * b", "integer"),
     _operation("acc_mac2", "", "a b", "acc += 2 * a * b", "integer"),
     _operation("acc_add2", "", "a b", "acc += a + b", "integer"),
@@ -194,7 +200,8 @@ def _with_state(available: Sequence[Pattern], pieces: Mapping[str, int], word: i
         if not set(pattern.row.state) <= pieces.keys() or pattern.row.flag or pattern.row.bits:
             continue
         whole = _on_accumulator(pattern, pieces)
-        sources = ([~0, ~1] if name in pattern.row.immediates else [0, 1, ~0, ~1] for name in plain_inputs(pattern))
+        words = [0, 1, ~0, ~1][: 4 if len(plain_inputs(pattern)) <= patterns.WORDS else 3]
+        sources = ([~0, ~1] if name in pattern.row.immediates else words for name in plain_inputs(pattern))
         feeds = [(*feed, ACCUMULATOR) for feed in itertools.product(*sources)]
         for feed, given in zip(feeds, patterns.signatures(whole.form, feeds, word), strict=True):
             for name, (*outputs, state) in signatures.items():
@@ -255,7 +262,7 @@ def parsed(binding: Binding, operation: Operation, customs: Mapping[str, Pattern
         )
         if copy and (copied := source(copy[2])):
             names[copy[1]] = copied
-        elif call and (pattern := customs.get(call[1])):
+        elif call and (pattern := customs.get(call[1])) and not (pattern.accesses_memory or pattern.row.halves):
             arguments, count = (
                 re.sub(r"\s", "", call[2]).split(",") if call[2].strip() else [],
                 len(plain_outputs(pattern)),
@@ -290,10 +297,10 @@ def as_c(recipe: Recipe, operation: Operation) -> str:
 
     for step in recipe.steps:
         outputs = [f"out{len(names) + at}" for at in range(len(plain_outputs(step.pattern)))]
-        arguments = [*(f"&{name}" for name in outputs), *map(text, step.sources)]
-        lines += [f"word {', '.join(outputs)};"] * bool(outputs) + [
-            f"ext_{step.pattern.custom}({', '.join(arguments)});"
-        ]
+        written = dict(zip(plain_outputs(step.pattern), outputs, strict=True))
+        read = dict(zip(plain_inputs(step.pattern), map(text, step.sources), strict=True))
+        lines += [f"word {', '.join(outputs)};"] * bool(outputs)
+        lines.append(patterns.intrinsic(step.pattern.custom or "", written, read, step.pattern.word))
         names += outputs
     return " ".join(
         lines + [f"{name} = {text(own)};" for name, own in zip(operation.outputs, recipe.outputs, strict=True)]

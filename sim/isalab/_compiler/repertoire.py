@@ -34,7 +34,12 @@ class Repertoire:
         self.customs = {instruction.name: pattern for instruction, pattern in customs.items()}
         self._instructions = {instruction.name: instruction for instruction in customs}
         # Of two that are equally fast, a custom one is taken, and of those the one enabled later.
-        self._matched = [] if use == "explicit" else list(customs.values())[::-1]
+        matched = [] if use == "explicit" else list(customs.items())[::-1]
+        self._matched = [pattern for _, pattern in matched if not pattern.accesses_memory]
+        self.accessing = {
+            instruction: pattern for instruction, pattern in matched if pattern.accesses_memory and bound is None
+        }
+        """Those that load or store, which no signature finds. In C, the loads are clang's to place."""
         self._stateless = [pattern for pattern in (*self._matched, *own) if not pattern.row.state]
         self.given = Kernels.of(list(customs))
         self.pieces = {operand.name: operand.bits for instruction in customs for operand in instruction.state}
@@ -113,12 +118,22 @@ class Repertoire:
             fitting = [r for r in self.recipes(name) if r.claims and all(step.pattern.custom for step in r.steps)]
             # An instruction that needs a constant to fit is left to the operation that it does as it is.
             plain = [r for r in fitting if all(source.at >= 0 for step in r.steps for source in step.sources)]
-            fitting = [r for r in (plain or fitting * bool(operation.accumulator)) if _is_whole(r) and r.is_proved]
+            whole = (r for r in (plain or fitting * bool(operation.accumulator)) if _is_whole(r))
+            fitting = [r for r in whole if r.is_proved] or [r for r in fitting if _is_narrowed(r) and r.is_proved]
             if fitting:
                 recipe = recipes.simplest(fitting)
                 server = self._instructions[recipe.steps[0].pattern.custom or ""]
                 derived[name] = Binding(server, recipes.as_c(recipe, operation))
         return Kernels.of(list(self._instructions.values()), derived)
+
+
+def _is_narrowed(recipe: Recipe) -> bool:
+    """Whether it is a long product on pairs, of which it needs only some words."""
+    (pattern, sources), *others = recipe.steps
+    wanted = {node.op for node in recipe.claims[0][1].nodes}
+    given = [source.at for source in sources if source.at != ~0]
+    is_plain = sorted(given) == list(range(recipe.inputs)) and len(recipe.outputs) > 1
+    return not others and bool(pattern.row.halves and pattern.products & wanted) and is_plain
 
 
 def _is_whole(recipe: Recipe) -> bool:

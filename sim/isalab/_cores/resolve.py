@@ -1,7 +1,7 @@
 """Turns a core and its custom instructions into the plain numbers that the engine takes."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, cast
 
@@ -30,6 +30,14 @@ class Rule:
     base: int
 
 
+class Port(NamedTuple):
+    """The unit that a custom instruction's access takes, for how long, and the cycles until what it loads is there."""
+
+    unit: str
+    interval: int
+    latency: int
+
+
 @dataclass(frozen=True)
 class Class:
     unit: str
@@ -38,6 +46,7 @@ class Class:
     serialises: _boundary.Serialises = "no"
     lane: str = "any"
     copy: _boundary.UnitCopy = "any"
+    port: Port | None = None
 
 
 GROUPING = ("serialises", "lane", "copy")
@@ -82,7 +91,22 @@ def _with_unit_settings(core: Core, timing: Class, overridden: bool = False) -> 
     return replace(timing, cases=cases)
 
 
-def _custom_class(core: Core, instruction: Instruction, encoding: Encoding) -> Class:
+def _with_access(timing: Class, access: Class, loads: bool) -> Class:
+    """The operation shares a cycle of issue with one of its transfers, and starts once that has loaded its word."""
+    own = access.cases[-1]
+    wait = own.result * loads
+
+    def joined(rule: Rule) -> Rule:
+        issue = rule.issue + own.issue - 1
+        interval = max(rule.interval, own.interval) if access.unit == timing.unit else rule.interval
+        return Rule(
+            issue, interval, max(issue, rule.result + wait), max(issue, rule.second + wait), max(issue, own.base)
+        )
+
+    return replace(timing, cases=tuple(map(joined, timing.cases)), port=Port(access.unit, own.interval, wait))
+
+
+def _custom_class(core: Core, instruction: Instruction, encoding: Encoding, own: Mapping[str, Class]) -> Class:
     timing = instruction.definition.file.timing
     if timing.latency is None:
         with_carry = instruction.definition.file.carry and core.get(f"units.{timing.unit}.carry_class")
@@ -93,7 +117,7 @@ def _custom_class(core: Core, instruction: Instruction, encoding: Encoding) -> C
     on_its_unit = _with_unit_settings(core, replace(model, unit=timing.unit, failed=1, cases=cases))
 
     # Register ports and fetch are not the unit's, so no setting of the unit makes them faster.
-    reads, writes = (sum(o.kind == "register" for o in side) for side in (instruction.inputs, instruction.outputs))
+    reads, writes = (sum(o.registers for o in side) for side in (instruction.inputs, instruction.outputs))
     ports = max(1, -(-reads // core["pipeline.read_ports"])) + max(0, (writes - 1) // core["pipeline.write_ports"])
     fetch = 8 * encoding.bytes // min(core.architecture.instruction_bits) - 1
 
@@ -101,14 +125,18 @@ def _custom_class(core: Core, instruction: Instruction, encoding: Encoding) -> C
         issue, result, second = (max(cycles, ports) + fetch for cycles in (rule.issue, rule.result, rule.second))
         return Rule(issue, max(rule.interval, ports), result, second, 1)
 
-    return replace(on_its_unit, cases=tuple(map(slowed, on_its_unit.cases)))
+    whole = replace(on_its_unit, cases=tuple(map(slowed, on_its_unit.cases)))
+    if not instruction.accesses:
+        return whole
+    loads = not all(access.stores for access in instruction.accesses)
+    return _with_access(whole, own["load" if loads else "store"], loads)
 
 
 def classes(core: Core, extensions: Extensions) -> dict[str, Class]:
     """The architecture's classes, then one named `ext_NAME` for each custom instruction."""
     own = {n: _with_unit_settings(core, _own_class(core, n), bool(_overridden_timing(core, n))) for n in core.classes}
     return own | {
-        f"ext_{i.name}": _custom_class(core, i, extensions.encodings[i.name]) for i in extensions.instructions
+        f"ext_{i.name}": _custom_class(core, i, extensions.encodings[i.name], own) for i in extensions.instructions
     }
 
 
@@ -190,7 +218,11 @@ def _micro_ops(core: Core) -> _boundary.MicroOps:
 
 
 def _class(timing: Class, units: list[str], lanes: int) -> _boundary.Class:
+    port = timing.port and _boundary.MemoryPort(
+        unit=units.index(timing.port.unit), interval=timing.port.interval, latency=timing.port.latency
+    )
     return _boundary.Class(
+        port=port,
         unit=units.index(timing.unit),
         failed=timing.failed,
         serialises=timing.serialises,

@@ -4,15 +4,16 @@ import functools
 import keyword
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from isalab._base.cache import digest
 from isalab._base.errors import InputError, UnsuitableError, unknown
 from isalab._base.files import Document
 from isalab._base.library import INSTRUCTIONS, is_file
 from isalab._ext import semantics
+from isalab._ext.operands import Access, Operand
 from isalab._form.values import Form
 from isalab._sets import ARCHITECTURES
 
@@ -27,13 +28,6 @@ MAX_STATES = 24
 MAX_STATE_BITS = 512
 SHARED_UNITS = ("alu", "mul")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
-
-
-@dataclass(frozen=True)
-class Operand:
-    name: str
-    kind: Literal["register", "immediate", "carry", "state"]
-    bits: int
 
 
 def name_of(path: Path) -> str:
@@ -86,12 +80,19 @@ class Definition:
                 raise error(f"immediates.{name}", "an immediate must be listed in `inputs`, and only there")
         if file.carry is not None and file.carry not in file.inputs + file.outputs:
             raise error("carry", unknown("operand", file.carry, dict.fromkeys(file.inputs + file.outputs)))
+        registers = self._registers(dict.fromkeys(file.inputs + file.outputs))
+        for name in file.pairs:
+            if name not in registers:
+                is_operand = name in (*file.inputs, *file.outputs, *file.state)
+                raise error(
+                    "pairs", f"'{name}' is not in registers" if is_operand else unknown("operand", name, registers)
+                )
         limits = (("inputs", file.inputs, MAX_REGISTER_INPUTS), ("outputs", file.outputs, MAX_REGISTER_OUTPUTS))
         for key, names, limit in limits:
             if (count := len(self._registers(names))) > limit:
                 raise error(key, f"{count} registers, and the limit is {limit}")
-        if not file.outputs and not file.state:
-            raise error("outputs", "an instruction needs an output or private state")
+        if not file.outputs and not file.state and not re.search(r"\bstore\s*\(", file.semantics):
+            raise error("outputs", "an instruction needs an output or private state, or has to store something")
 
     def _registers(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name != self.file.carry and name not in self.file.immediates]
@@ -103,11 +104,13 @@ class Definition:
         if timing.latency is None and timing.unit not in SHARED_UNITS:
             shared = " or ".join(f"'{unit}'" for unit in SHARED_UNITS)
             raise error("timing.unit", f"the new unit '{timing.unit}' needs a `latency`; {shared} shares the core's")
-        for name in timing.low:
+        for name in timing.low or ():
             if name not in self.file.outputs + list(self.file.state):
                 raise error("timing.low", unknown("output", name, self.file.outputs + list(self.file.state)))
         if timing.early_out is not None and timing.early_out not in self._registers(self.file.inputs):
             raise error("timing.early_out", unknown("input", timing.early_out, self._registers(self.file.inputs)))
+        if timing.early_out in self.file.pairs:
+            raise error("timing.early_out", f"'{timing.early_out}' is a pair, and the multiplier looks at one register")
         if (timing.low or timing.early_out) and (timing.unit != "mul" or timing.latency is not None):
             key = "timing.low" if timing.low else "timing.early_out"
             raise error(key, 'needs the core\'s own multiplier rules: `unit = "mul"` and no `latency`')
@@ -115,6 +118,8 @@ class Definition:
     def _operand(self, name: str, word: int) -> Operand:
         if name in self.file.immediates:
             return Operand(name, "immediate", self.file.immediates[name])
+        if name in self.file.pairs:
+            return Operand(name, "pair", 2 * word)
         return Operand(name, "carry", 1) if name == self.file.carry else Operand(name, "register", word)
 
     def _state(self, name: str, word: int) -> Operand:
@@ -142,12 +147,23 @@ class Definition:
         # State is a dependence only as far as it is really read and written.
         written = [operand for operand in state if semantics.assigns(self.file.semantics, operand.name)]
         sizes = [{operand.name: operand.bits for operand in side} for side in (inputs + state, outputs + written)]
-        form = semantics.lower(self.file.semantics, word, *sizes)
-        if not form.outputs:
+        form, accesses = semantics.lower_with_memory(self.file.semantics, word, *sizes)
+        if not outputs and not written and not any(access.stores for access in accesses):
             raise semantics.SemanticsError(1, "no output and no state is assigned")
+        loaded = [access.data for access in accesses if not access.stores]
+        sent = [own for access in accesses for own in (access.address, access.data)[: 1 + access.stores]]
+        for name in {operand.name for operand in loaded + sent} & {o.name for o in inputs + outputs + state}:
+            raise semantics.SemanticsError(1, f"'{name}' is the name of one of its accesses; rename that operand")
         read = [operand for index, operand in enumerate(state, len(inputs)) if form.uses(index)]
-        form = form.pruned(keep=len(inputs))
-        return Instruction(self, word, (*inputs, *read), (*outputs, *written), form)
+        # State goes last on both sides.
+        after_state = len(inputs) + len(state)
+        form = form.with_inputs(
+            [*range(len(inputs)), *range(after_state, form.inputs), *range(len(inputs), after_state)]
+        )
+        results, after_written = form.outputs, len(outputs) + len(written)
+        results = (*results[: len(outputs)], *results[after_written:], *results[len(outputs) : after_written])
+        form = replace(form, outputs=results).pruned(keep=len(inputs) + len(loaded))
+        return Instruction(self, word, (*inputs, *loaded, *read), (*outputs, *sent, *written), form, tuple(accesses))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +171,10 @@ class Instruction:
     definition: Definition
     word: int
     inputs: tuple[Operand, ...]
-    """In the file's order, and then its state."""
     outputs: tuple[Operand, ...]
+    """Each in the file's order, then those of its accesses, and then its state."""
     form: Form
+    accesses: tuple[Access, ...] = ()
 
     @property
     def name(self) -> str:
@@ -166,12 +183,43 @@ class Instruction:
     @functools.cached_property
     def fields(self) -> list[Operand]:
         """What its encoding holds, in the assembler's order: outputs, then the other inputs."""
-        return [o for o in dict.fromkeys(self.outputs + self.inputs) if o.kind in ("register", "immediate")]
+        return [o for o in dict.fromkeys(self.outputs + self.inputs) if o.registers or o.kind == "immediate"]
 
     @functools.cached_property
     def parameters(self) -> tuple[list[Operand], list[Operand]]:
         """The outputs and the inputs of its C intrinsic."""
-        return [o for o in self.outputs if o.kind != "state"], [o for o in self.inputs if o.kind != "state"]
+        unseen = ("state", "memory")
+        return [o for o in self.outputs if o.kind not in unseen], [o for o in self.inputs if o.kind not in unseen]
+
+    def node_of(self, output: Operand) -> int:
+        return self.form.outputs[self.outputs.index(output)]
+
+    def sources(self, *outputs: Operand) -> list[Operand]:
+        """The inputs that these are worked out from."""
+        cone = self.form.cone(map(self.node_of, outputs))
+        return [operand for index, operand in enumerate(self.inputs) if index in cone]
+
+    @functools.cached_property
+    def addressing(self) -> list[Operand]:
+        """The inputs that its addresses are worked out from."""
+        return self.sources(*(access.address for access in self.accesses))
+
+    @functools.cached_property
+    def pair_slots(self) -> dict[str, int]:
+        """Numbers its pairs, so that one that is only written shares its number with one that is only read."""
+        both = [operand for operand in self.inputs if operand in self.outputs]
+        sides = ([*both, *(own for own in side if own not in both)] for side in (self.inputs, self.outputs))
+        return {own.name: at for side in sides for at, own in enumerate(o for o in side if o.kind == "pair")}
+
+    @functools.cached_property
+    def stages(self) -> list[tuple[list[int], Access | None]]:
+        """Its nodes in an order in which they can be worked out: each access behind those that it needs first."""
+        stages, done = list[tuple[list[int], Access | None]](), set[int]()
+        for access in self.accesses:
+            sent = (access.address, access.data)[: 1 + access.stores]
+            stages.append((sorted(self.form.cone(map(self.node_of, sent)) - done), access))
+            done.update(stages[-1][0], [] if access.stores else [self.inputs.index(access.data)])
+        return [*stages, (sorted(self.form.cone(self.form.outputs) - done), None)]
 
     @functools.cached_property
     def state(self) -> list[Operand]:

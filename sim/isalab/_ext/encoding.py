@@ -10,7 +10,9 @@ from isalab import _boundary
 from isalab._base import engine
 from isalab._base.architectures import Architecture
 from isalab._base.errors import InputError, UnsuitableError, unknown
-from isalab._ext.definition import MAX_STATES, Definition, Instruction, Operand
+from isalab._ext import dataflow
+from isalab._ext.definition import MAX_STATES, Definition, Instruction
+from isalab._ext.operands import Access, Operand
 
 # A region is handed out in at most 2^this blocks, which keeps the search for a free one short.
 _MAX_OPCODE_BITS = 12
@@ -52,7 +54,7 @@ def _drawn(symbols: Sequence[str], names: Iterable[str] = ()) -> Encoding:
 
 
 def _field_bits(operand: Operand, architecture: Architecture) -> int:
-    return architecture.register_bits if operand.kind == "register" else operand.bits
+    return architecture.register_bits if operand.registers else operand.bits
 
 
 def _explicit(instruction: Instruction, architecture: Architecture) -> Encoding | None:
@@ -126,6 +128,18 @@ def _encode(instructions: Sequence[Instruction], architecture: Architecture) -> 
     return encodings
 
 
+def _check_addresses(instruction: Instruction) -> None:
+    """Where a register is narrower than a pointer, C would cut a pointer short on its way into one."""
+    for address in (access.address for access in instruction.accesses if access.address.bits > instruction.word):
+        node = instruction.form.nodes[instruction.node_of(address)]
+        sources = [operand for operand in instruction.sources(address) if operand.kind != "immediate"]
+        is_short = node.low >> instruction.word == 0 and (len(sources) == 1 or node.bits < address.bits)
+        if is_short and {operand.kind for operand in sources} == {"register"}:
+            cause = f"an address has {address.bits} bits on this core, and a register {instruction.word}"
+            where = instruction.definition.document.where("inputs")
+            raise UnsuitableError(f"{where}: {cause}; list the pointer in `pairs`")
+
+
 def _recorded(entry: dict[str, Any]) -> Encoding:
     encoding = Encoding(entry["mask"], entry["bits"], entry["fields"], entry["bytes"])
     numbers = (encoding.mask, encoding.bits, encoding.bytes, *encoding.fields.values())
@@ -145,6 +159,8 @@ class Extensions:
     @staticmethod
     def of(definitions: Sequence[Definition], architecture: Architecture) -> "Extensions":
         instructions = tuple(definition.at(architecture.word) for definition in definitions)
+        for instruction in instructions:
+            _check_addresses(instruction)
         extensions = Extensions(architecture, instructions, _encode(instructions, architecture))
         extensions.states()
         return extensions
@@ -204,13 +220,25 @@ class Extensions:
                 number = states.index(operand.name) if operand.kind == "state" else encoding.fields.get(operand.name, 0)
                 return _boundary.Operand(kind=operand.kind, number=number)
 
-            names = [operand.name for operand in instruction.inputs]
+            def access(own: Access) -> _boundary.MemoryAccess:
+                needs = instruction.sources(*(own.address, own.data)[: 1 + own.stores])
+                return _boundary.MemoryAccess(
+                    stores=own.stores,
+                    bytes=own.bytes,
+                    address=instruction.outputs.index(own.address),
+                    data=(instruction.outputs if own.stores else instruction.inputs).index(own.data),
+                    addressed_by=list(map(instruction.inputs.index, instruction.sources(own.address))),
+                    needs_loads=any(operand.kind == "memory" for operand in needs),
+                )
+
+            names, results = [operand.name for operand in instruction.inputs], dataflow.results(instruction)
             return _boundary.Instruction(
                 name=instruction.name,
                 encoding=encoding.match,
                 bytes=encoding.bytes,
                 inputs=[place(operand) for operand in instruction.inputs],
-                outputs=[_boundary.Output(place=place(o), late=o.name not in timing.low) for o in instruction.outputs],
+                outputs=[_boundary.Output(place=place(o), result=results[o.name]) for o in instruction.outputs],
+                accesses=list(map(access, instruction.accesses)),
                 multiplier=None if timing.early_out is None else names.index(timing.early_out),
                 formula=instruction.form.for_engine(),
             )

@@ -18,7 +18,7 @@ class Timing(Schema):
     unit: str
     latency: Cycles | None = None
     interval: Cycles | None = None
-    low: Names = Field(default=[])
+    low: Names | None = None
     early_out: str | None = None
 
 
@@ -33,6 +33,7 @@ class File(Schema):
     inputs: Names = Field(default=[], max_length=MAX_OPERANDS)
     outputs: Names = Field(default=[], max_length=MAX_OPERANDS)
     semantics: str
+    pairs: Names = Field(default=[], max_length=MAX_OPERANDS)
     carry: str | None = None
     immediates: dict[str, Annotated[int, Field(ge=1, le=24)]] = Field(default={})
     state: dict[str, int | str] = Field(default={}, max_length=MAX_STATES)

@@ -3,10 +3,12 @@
 import ast
 import textwrap
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from isalab._base.errors import unknown
+from isalab._ext.operands import MAX_ACCESS_BYTES, MAX_TRANSFERS, Access, Operand, address_bits
 from isalab._form.values import MAX_BITS, Builder, Form, LimitError
 
 MAX_ITERATIONS = 4096
@@ -15,6 +17,8 @@ MAX_STEPS = 250_000
 _ENTRIES_IN_A_STEP = 16
 FUNCTIONS = {"clmul": 2, "rotl": 2, "rotr": 2, "popcount": 1, "clz": 1, "signed": 1}
 RESERVED = {"W", "range", *FUNCTIONS}
+# With their arguments. An operand or a variable may still have such a name.
+_ACCESSES = {"load": ("address",), "store": ("address", "value")}
 
 _BINARY: dict[type[ast.operator], str] = {
     ast.Add: "add",
@@ -66,7 +70,13 @@ def _parse(text: str) -> ast.Module:
     for node in ast.walk(module):
         if isinstance(node, ast.stmt | ast.expr) and not hasattr(_Lowering, f"_{type(node).__name__.lower()}"):
             raise _outside(node)
+        if isinstance(node, ast.Expr) and not _calls(node.value, "store"):
+            raise _outside(node)
     return module
+
+
+def _calls(node: ast.expr, name: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
 
 
 def _outside(node: ast.stmt | ast.expr) -> SemanticsError:
@@ -75,6 +85,13 @@ def _outside(node: ast.stmt | ast.expr) -> SemanticsError:
 
 def lower(text: str, word: int, inputs: Mapping[str, int], outputs: Mapping[str, int]) -> Form:
     """`inputs` and `outputs` give each operand's size in bits."""
+    return lower_with_memory(text, word, inputs, outputs)[0]
+
+
+def lower_with_memory(
+    text: str, word: int, inputs: Mapping[str, int], outputs: Mapping[str, int]
+) -> tuple[Form, list[Access]]:
+    """What is loaded comes after `inputs`. After `outputs` comes each access's address, and then what it stores."""
     module = _parse(text)
     lowering = _Lowering(word, inputs)
     lowering.block(module.body)
@@ -92,7 +109,9 @@ def lower(text: str, word: int, inputs: Mapping[str, int], outputs: Mapping[str,
             results.append(lowering.build.cut(value, bits))
         except LimitError as error:
             raise SemanticsError(last_line, str(error)) from None
-    return lowering.build.finish(results)
+    form = Form(tuple(lowering.build.nodes), len(inputs), (*results, *lowering.sent))
+    form = form.with_inputs([*range(len(inputs)), *lowering.loaded])
+    return form.pruned(keep=form.inputs), lowering.accesses
 
 
 def assigns(text: str, name: str) -> bool:
@@ -104,7 +123,9 @@ def assigns(text: str, name: str) -> bool:
 
 def constant(text: str, word: int) -> int:
     """The value of an expression in `W`, such as a size."""
-    form = lower(f"value = {text}", word, {}, {"value": MAX_BITS})
+    form, accesses = lower_with_memory(f"value = {text}", word, {}, {"value": MAX_BITS})
+    if accesses:
+        raise SemanticsError(1, "must be constant, and cannot come from memory")
     return form.nodes[form.outputs[0]].low
 
 
@@ -118,6 +139,17 @@ class _Lowering:
         self.names["W"] = self.build.constant(word)
         self.assigned: dict[str, int] = {}
         self.iterations = self.steps = 0
+        self.accesses: list[Access] = []
+        self.loaded: list[int] = []
+        self.sent: list[int] = []
+        """The values that come from memory, and the addresses and values that go there."""
+        self.is_conditional = False
+
+    @contextmanager
+    def conditionally(self, is_conditional: bool = True) -> Iterator[None]:
+        outer, self.is_conditional = self.is_conditional, self.is_conditional or is_conditional
+        yield
+        self.is_conditional = outer
 
     def spend(self, node: ast.stmt | ast.expr, entries: int = 0) -> None:
         """Constants fold away, so the count of operations alone would not bound the time."""
@@ -165,6 +197,10 @@ class _Lowering:
     def _pass(self, node: ast.Pass) -> None:
         pass
 
+    def _expr(self, node: ast.Expr) -> None:
+        assert isinstance(node.value, ast.Call)
+        self.access(node.value, "store")
+
     def _assign(self, node: ast.Assign) -> None:
         value = self.visit(node.value)
         for target in node.targets:
@@ -180,9 +216,10 @@ class _Lowering:
             return
         self.spend(node, len(self.names))
         before = dict(self.names)
-        self.block(node.body)
-        taken, self.names = self.names, before
-        self.block(node.orelse)
+        with self.conditionally():
+            self.block(node.body)
+            taken, self.names = self.names, before
+            self.block(node.orelse)
         self.names = {
             name: self.choose(node, condition, taken[name], other)
             for name, other in self.names.items()
@@ -234,6 +271,9 @@ class _Lowering:
     _list = _tuple
 
     def _subscript(self, node: ast.Subscript) -> Value:
+        if isinstance(node.value, ast.Name) and node.value.id not in (*self.names, *self.assigned):
+            cause = unknown("name", node.value.id, self.names)
+            raise SemanticsError(node.lineno, f"{cause} (memory is read with `load(address)`)")
         table, index = self.visit(node.value), self.number(node.slice)
         if not isinstance(table, tuple):
             raise SemanticsError(node.lineno, f"`{ast.unparse(node.value):.60}` is a number; take a bit with >> and &")
@@ -251,14 +291,15 @@ class _Lowering:
             return self.build.apply(_BINARY[type(node.op)], self.number(node.left), self.number(node.right))
         if not isinstance(node.op, ast.FloorDiv | ast.Mod | ast.Pow):
             raise _outside(node)
-        x, y = (self.known(side, "an operand of //, % or **") for side in (node.left, node.right))
         if isinstance(node.op, ast.Pow):
+            x, y = (self.known(side, "an operand of **") for side in (node.left, node.right))
             if not 0 <= y <= MAX_BITS:
                 raise SemanticsError(node.lineno, f"the exponent must be from 0 to the limit of {MAX_BITS}")
             return self.build.constant(x**y)
-        if y == 0:
+        value, divisor = self.number(node.left), self.known(node.right, "the divisor of // or %")
+        if divisor == 0:
             raise SemanticsError(node.lineno, "division by zero")
-        return self.build.constant(x // y if isinstance(node.op, ast.FloorDiv) else x % y)
+        return self.build.apply("mod" if isinstance(node.op, ast.Mod) else "div", value, self.build.constant(divisor))
 
     def _unaryop(self, node: ast.UnaryOp) -> Value:
         value = self.number(node.operand)
@@ -269,13 +310,18 @@ class _Lowering:
 
     def _boolop(self, node: ast.BoolOp) -> Value:
         result = self.number(node.values[0])
-        for value in map(self.number, node.values[1:]):
+        for side in node.values[1:]:
+            known = self.build.known(result)
+            with self.conditionally(known is None or bool(known) != isinstance(node.op, ast.And)):
+                value = self.number(side)
             sides = (value, result) if isinstance(node.op, ast.And) else (result, value)
             result = self.build.apply("select", result, *sides)
         return result
 
     def _compare(self, node: ast.Compare) -> Value:
-        values = [self.number(side) for side in (node.left, *node.comparators)]
+        values = [self.number(node.left), self.number(node.comparators[0])]
+        with self.conditionally():
+            values += map(self.number, node.comparators[1:])
         results = []
         for comparison, x, y in zip(node.ops, values, values[1:], strict=False):
             if type(comparison) not in _COMPARISONS:
@@ -291,14 +337,44 @@ class _Lowering:
         condition = self.number(node.test)
         if (known := self.build.known(condition)) is not None:
             return self.visit(node.body if known else node.orelse)
-        return self.choose(node, condition, self.visit(node.body), self.visit(node.orelse))
+        with self.conditionally():
+            return self.choose(node, condition, self.visit(node.body), self.visit(node.orelse))
+
+    def access(self, node: ast.Call, name: str) -> int:
+        """Gives the value that is loaded or stored."""
+        arguments = ", ".join(_ACCESSES[name])
+        if len(node.args) != len(_ACCESSES[name]) or [own.arg for own in node.keywords] not in ([], ["bytes"]):
+            raise SemanticsError(node.lineno, f"write {name}({arguments}) or {name}({arguments}, bytes=N)")
+        if self.is_conditional:
+            advice = "let the condition choose its address or its value instead"
+            raise SemanticsError(node.lineno, f"a {name} cannot depend on a condition; {advice}")
+        address, *value = map(self.number, node.args)
+        size = self.known(node.keywords[0].value, "`bytes`") if node.keywords else self.word // 8
+        if not 0 < size <= MAX_ACCESS_BYTES or size.bit_count() != 1:
+            raise SemanticsError(node.lineno, f"`bytes` must be a power of two from 1 to {MAX_ACCESS_BYTES}")
+        own = f"{name}{sum(access.stores == bool(value) for access in self.accesses)}"
+        where = Operand(f"{own}_address", "memory", address_bits(self.word))
+        self.accesses.append(Access(bool(value), where, Operand(own, "memory", 8 * size)))
+        if sum(access.transfers(self.word) for access in self.accesses) > MAX_TRANSFERS:
+            cause = f"its loads and stores move more than the limit of {MAX_TRANSFERS} words of {self.word} bits"
+            raise SemanticsError(node.lineno, cause)
+        self.sent.append(self.build.cut(address, where.bits))
+        if value:
+            self.sent.append(self.build.cut(value[0], 8 * size))
+            return self.sent[-1]
+        self.loaded.append(self.build.late_input(8 * size))
+        return self.loaded[-1]
 
     def _call(self, node: ast.Call) -> Value:
+        if _calls(node, "load"):
+            return self.access(node, "load")
+        if _calls(node, "store"):
+            raise SemanticsError(node.lineno, "store gives no value, and stands on a line of its own")
         if not isinstance(node.func, ast.Name) or node.keywords:
             raise _outside(node)
         name = node.func.id
         if name not in FUNCTIONS:
-            raise SemanticsError(node.lineno, unknown("function", name, FUNCTIONS))
+            raise SemanticsError(node.lineno, unknown("function", name, [*FUNCTIONS, *_ACCESSES]))
         if len(node.args) != FUNCTIONS[name]:
             raise SemanticsError(node.lineno, f"{name} takes {FUNCTIONS[name]} argument(s), not {len(node.args)}")
         return _function(self.build, self.word, name, [self.number(argument) for argument in node.args])

@@ -1,10 +1,13 @@
-"""An instruction as one combinational Verilog-2001 module. State comes in and goes out like any other operand."""
+"""An instruction as one combinational Verilog-2001 module.
+
+State comes in and goes out like any other operand, and so do the addresses and the data of its loads and stores.
+"""
 
 from isalab._ext.definition import Instruction
 from isalab._form.values import Form
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "less": "<", "equal": "=="}
-_OPERATORS |= {"shl": "<<<", "shr": ">>>"}
+_OPERATORS |= {"shl": "<<<", "shr": ">>>", "div": "/", "mod": "%"}
 
 
 def _literal(value: int, bits: int) -> str:
@@ -55,6 +58,10 @@ def export(instruction: Instruction) -> str:
         value = f"{instruction.inputs[index].name}_in" if node.op == "input" else _expression(form, index)
         body.append(f"wire {'signed ' * node.signed}[{node.bits - 1}:0] v{index} = {value};")
     body += [f"assign {o.name}_out = v{index};" for o, index in zip(instruction.outputs, form.outputs, strict=True)]
+    order = ", ".join(access.data.name for access in instruction.accesses)
+    body[:0] = [f"// The memory is outside this module, and has to make its accesses in this order: {order}."] * bool(
+        order
+    )
     summary = " ".join(instruction.definition.file.summary.split())
     return "\n".join(
         [

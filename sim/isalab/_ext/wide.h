@@ -61,6 +61,26 @@ ISALAB_WIDE(mul) {
     }
 }
 
+/* Bit by bit. Neither operand is negative, so twice the remainder fits. The quotient may be null. */
+static inline void isalab_wide_divide(uint32_t *quotient, uint32_t *rest, int n, const uint32_t *x, const uint32_t *y) {
+    isalab_wide_set(rest, n, 0);
+    for (int at = 32 * n - 1; at >= 0; at--) {
+        int top = n - 1;
+        for (int i = top; i >= 0; i--) rest[i] = rest[i] << 1 | (i ? rest[i - 1] >> 31 : x[at / 32] >> at % 32 & 1);
+        while (top > 0 && rest[top] == y[top]) top--;
+        const uint32_t fits = rest[top] >= y[top];
+        if (fits) isalab_wide_sum(rest, n, rest, y, UINT32_MAX);
+        if (quotient) quotient[at / 32] = (at % 32 == 31 ? 0 : quotient[at / 32] << 1) | fits;
+    }
+}
+
+ISALAB_WIDE(mod) { isalab_wide_divide(0, r, n, x, y); }
+
+ISALAB_WIDE(div) {
+    uint32_t rest[1024 / 32 + 1];
+    isalab_wide_divide(r, rest, n, x, y);
+}
+
 ISALAB_WIDE(clmul) {
     isalab_wide_set(r, n, 0);
     for (int i = 0; i < n; i++) {
@@ -85,5 +105,37 @@ static inline void isalab_wide_popcount(uint32_t *r, int n, const uint32_t *x) {
     uint64_t count = 0;
     for (int i = 0; i < n; i++) count += isalab_popcount(x[i]);
     isalab_wide_set(r, n, count);
+}
+
+/* Memory, in the byte order of the machine that this runs on. Define ISALAB_MEMORY to map addresses elsewhere. */
+#ifndef ISALAB_MEMORY
+#define ISALAB_MEMORY(address) ((unsigned char *)(uintptr_t)(address))
+#endif
+
+/* Where a number of `bytes` bytes has the one that is `at` from its lowest. */
+static inline int isalab_byte_place(int at, int bytes) {
+    const uint16_t one = 1;
+    return *(const unsigned char *)&one ? at : bytes - 1 - at;
+}
+
+static inline void isalab_wide_load(uint32_t *r, int n, const unsigned char *from, int bytes) {
+    isalab_wide_set(r, n, 0);
+    for (int i = 0; i < bytes; i++) r[i / 4] |= (uint32_t)from[isalab_byte_place(i, bytes)] << i % 4 * 8;
+}
+
+static inline void isalab_wide_store(unsigned char *to, int bytes, const uint32_t *x) {
+    for (int i = 0; i < bytes; i++) to[isalab_byte_place(i, bytes)] = (unsigned char)(x[i / 4] >> i % 4 * 8);
+}
+
+static inline uint64_t isalab_load(const unsigned char *from, int bytes) {
+    uint32_t limbs[2];
+    isalab_wide_load(limbs, 2, from, bytes);
+    return isalab_wide_low(limbs, 2);
+}
+
+static inline void isalab_store(unsigned char *to, int bytes, uint64_t value) {
+    uint32_t limbs[2];
+    isalab_wide_set(limbs, 2, value);
+    isalab_wide_store(to, bytes, limbs);
 }
 #endif

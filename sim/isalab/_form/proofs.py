@@ -163,6 +163,11 @@ def _agree_by_solver(first: Form, second: Form) -> bool:
             if node.op == "popcount":
                 return sum((x >> at & 1 for at in bits), number(0))
             return functools.reduce(FOLD["xor"], (z3.If(x >> at & 1 == 1, y << at, number(0)) for at in bits))
+        if node.op in ("div", "mod"):
+            # A divider as wide as the whole form would use up the solver's steps.
+            size = nodes[node.operands[0]].bits
+            divide = z3.UDiv if node.op == "div" else z3.URem
+            return z3.ZeroExt(width - size, divide(z3.Extract(size - 1, 0, x), z3.Extract(size - 1, 0, y)))
         if node.op == "select":
             return z3.If(x != 0, operands[1], y)
         if node.op in ("less", "equal"):

@@ -5,7 +5,7 @@ engine, the C version and the Verilog come from it. So is each block of a kernel
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
@@ -70,16 +70,29 @@ class Form:
     def uses(self, index: int) -> bool:
         return index in self.outputs or any(index in node.operands for node in self.nodes)
 
-    def pruned(self, keep: int) -> "Form":
-        """Without the nodes that no output needs, but with the first `keep` inputs."""
-        needed = {*range(keep), *self.outputs}
+    def cone(self, roots: Iterable[int]) -> set[int]:
+        """These nodes, and all that they are worked out from."""
+        needed = set(roots)
         for index in reversed(range(len(self.nodes))):
             if index in needed:
                 needed.update(self.nodes[index].operands)
-        moved = {old: new for new, old in enumerate(sorted(needed))}
-        nodes = [self.nodes[old] for old in moved]
+        return needed
+
+    def pruned(self, keep: int) -> "Form":
+        """Without the nodes that no output needs, but with the first `keep` inputs."""
+        needed = sorted(self.cone([*range(keep), *self.outputs]))
+        return self._with_only(needed, sum(old < self.inputs for old in needed))
+
+    def with_inputs(self, inputs: Sequence[int]) -> "Form":
+        """With all its input nodes first, in this order."""
+        others = (index for index, node in enumerate(self.nodes) if node.op != "input")
+        return self._with_only([*inputs, *others], len(inputs))
+
+    def _with_only(self, order: Sequence[int], inputs: int) -> "Form":
+        moved = {old: new for new, old in enumerate(order)}
+        nodes = [self.nodes[old] for old in order]
         nodes = [node._replace(operands=tuple(moved[operand] for operand in node.operands)) for node in nodes]
-        return Form(tuple(nodes), sum(old < self.inputs for old in moved), tuple(moved[old] for old in self.outputs))
+        return Form(tuple(nodes), inputs, tuple(moved[old] for old in self.outputs))
 
     def _field(self, output: int) -> tuple[int, int, int]:
         """An output as some bits of a node: that node, the lowest of them, and how many they are."""
@@ -133,6 +146,8 @@ FOLD: dict[str, Callable[..., int]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
+    "div": operator.floordiv,
+    "mod": operator.mod,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
@@ -153,10 +168,12 @@ def range_of(op: str, operands: Sequence[Node]) -> tuple[int, int]:
     if all(operand.low == operand.high for operand in operands):
         value = FOLD[op](*(operand.low for operand in operands))
         return value, value
-    if op in ("sub", "mul", "shl", "shr", "less"):
+    if op in ("sub", "mul", "div", "shl", "shr", "less"):
         # Each is monotonic in one operand while the other stands still.
         corners = [FOLD[op](a, b) for a in (x.low, x.high) for b in (y.low, y.high)]
         return min(corners), max(corners)
+    if op == "mod":
+        return 0, y.high - 1
     if op == "equal":
         return 0, int(x.low <= y.high and y.low <= x.high)
     if op == "select":
@@ -191,6 +208,11 @@ class Builder:
             self.nodes.append(node)
         return self._known[node]
 
+    def late_input(self, bits: int) -> int:
+        """One more input, which the form needs `with_inputs` for."""
+        self.nodes.append(Node("input", (), 0, (1 << bits) - 1))
+        return len(self.nodes) - 1
+
     def constant(self, value: int) -> int:
         return self._add(Node("constant", (), value, value))
 
@@ -203,6 +225,8 @@ class Builder:
         nodes = [self.nodes[operand] for operand in operands]
         if op in ("clmul", "popcount") and any(node.signed for node in nodes):
             raise LimitError(f"an argument of {op} can be negative; mask it")
+        if op in ("div", "mod"):
+            return self._divide(op, operands[0], nodes[1].low)
         if op in ("shl", "shr"):
             operands = (operands[0], self._shift_amount(op, operands[1]))
             nodes[1] = self.nodes[operands[1]]
@@ -213,6 +237,24 @@ class Builder:
         if op == "select" and (operands[1] == operands[2] or self.known(operands[0]) is not None):
             return operands[2] if self.known(operands[0]) == 0 else operands[1]
         return self._add(Node(op, operands, *range_of(op, nodes)))
+
+    def _divide(self, op: str, value: int, divisor: int) -> int:
+        """Rounds down, by a constant other than 0. The node that comes of it has no negative operand."""
+        node, zero = self.nodes[value], self.constant(0)
+        if divisor < 0:
+            result = self._divide(op, self.apply("sub", zero, value), -divisor)
+            return result if op == "div" else self.apply("sub", zero, result)
+        if divisor.bit_count() == 1:
+            bits = divisor.bit_length() - 1
+            return self.apply("shr", value, self.constant(bits)) if op == "div" else self.cut(value, bits)
+        if node.signed:
+            times = -(node.low // divisor)
+            result = self._divide(op, self.apply("add", value, self.constant(times * divisor)), divisor)
+            return self.apply("sub", result, self.constant(times)) if op == "div" else result
+        if node.high < divisor:
+            return zero if op == "div" else value
+        by = self.constant(divisor)
+        return self._add(Node(op, (value, by), *range_of(op, [node, self.nodes[by]])))
 
     def _shift_amount(self, op: str, amount: int) -> int:
         node = self.nodes[amount]

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isalab._base.errors import InputError, RunError
+from isalab._base.errors import InputError, RunError, UnsuitableError
 from isalab._base.files import MAX_FILE_BYTES, read_bytes
 from isalab._ext import to_c
-from isalab._ext.definition import Definition, Instruction, Operand
+from isalab._ext.definition import Definition, Instruction
 from isalab._ext.encoding import Encoding, Extensions
+from isalab._ext.operands import Operand
 from isalab._peers.templates import render
 from isalab._sets import ARCHITECTURES, PEERS
 
@@ -78,10 +79,25 @@ def _described(instruction: Instruction, encoding: Encoding, limbs: dict[str, ra
     return {"name": instruction.name, "encoding": encoding, "semantics": semantics, "body": body, **tables}
 
 
+def _check(extensions: Extensions) -> None:
+    for instruction in extensions.instructions:
+        document = instruction.definition.document
+        if instruction.accesses:
+            key, what = "semantics", "loads or stores"
+        elif instruction.definition.file.pairs:
+            key, what = "pairs", "has register pairs"
+        else:
+            continue
+        raise UnsuitableError(
+            f"{document.where(key)}: {instruction.name} {what}, which the export to gem5 cannot carry"
+        )
+
+
 def header(definitions: Sequence[Definition]) -> str:
     if len(definitions) > len(OP_CLASSES):
         raise InputError(f"gem5 has spare operation classes for {len(OP_CLASSES)} instructions, not {len(definitions)}")
     extensions = Extensions.of(definitions, ARCHITECTURES[PEERS.gem5_architecture])
+    _check(extensions)
     limbs, note, described = _limbs(extensions), json.loads(extensions.note()), []
     for instruction, op_class in zip(extensions.instructions, OP_CLASSES, strict=False):
         note[instruction.name]["op_class"] = op_class
@@ -123,6 +139,7 @@ def taught(binary: Path) -> dict[str, Taught]:
 
 def as_taught(extensions: Extensions, known: dict[str, Taught], binary: Path) -> Extensions:
     """With the encodings that the binary has for them."""
+    _check(extensions)
     for instruction in extensions.instructions:
         if instruction.name not in known or known[instruction.name].semantics != instruction.fingerprint:
             has = "has another definition of" if instruction.name in known else "lacks the instruction"

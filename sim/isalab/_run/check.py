@@ -1,19 +1,23 @@
 """`isalab ext check`: tests a definition against its examples, and everything made from it against the engine."""
 
+import functools
 import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from isalab._base.errors import RunError, unknown
+from isalab._base.errors import RunError, UnsuitableError, unknown
 from isalab._build import programs
 from isalab._build.generator import render, target
 from isalab._build.machine import Machine
 from isalab._compiler.operations import Operation, bindings_of, operations
 from isalab._cores.core import Core
 from isalab._ext import semantics, to_c
+from isalab._ext.buffer import Buffer, contents
 from isalab._ext.definition import Definition, Instruction
 from isalab._ext.encoding import Extensions
+from isalab._ext.operands import Operand, address_bits
 from isalab._form.proofs import evaluate
 from isalab._form.values import Form
 from isalab._run.simulate import Executable, Options
@@ -23,6 +27,8 @@ _MAX_EDGE_CASES = 256
 _IMMEDIATE_VARIANTS = 12
 # Calls in one run of the guest: few enough for the accumulator not to overflow.
 _BATCH = 64
+# What loads and stores are tested on, where a chip has room for it.
+_BUFFER_BYTES = 16_384
 
 Sizes = Mapping[str, int]
 Numbers = dict[str, int]
@@ -89,10 +95,17 @@ class _Probe:
     limbs: frozenset[str] = frozenset()
     """State of the C version."""
     fixed: Mapping[str, int] | None = None
+    pairs: Sequence[str] = ()
 
 
-def _sizes(instruction: Instruction) -> tuple[Sizes, Sizes]:
-    return {o.name: o.bits for o in instruction.inputs}, {o.name: o.bits for o in instruction.outputs}
+class _Call(NamedTuple):
+    probe: _Probe
+    numbers: Numbers
+    expected: Numbers
+
+
+def _sizes(operands: Sequence[Operand]) -> Sizes:
+    return {operand.name: operand.bits for operand in operands if operand.kind != "memory"}
 
 
 def _own_probes(instruction: Instruction, generator: random.Random) -> Iterator[list[_Probe]]:
@@ -106,10 +119,11 @@ def _own_probes(instruction: Instruction, generator: random.Random) -> Iterator[
         arguments = [f"&{o.name}_to" for o in outputs] + [str(fixed.get(o.name, f"{o.name}_from")) for o in inputs]
         return f"{name}({', '.join(arguments)});"
 
-    common = ("the engine", instruction.form, *_sizes(instruction))
-    yield [_Probe(f"{where}: the C version", *common, call("portable", v), limbs=state, fixed=v) for v in variants]
+    common = ("the engine", instruction.form, _sizes(instruction.inputs), _sizes(instruction.outputs))
+    probe = functools.partial(_Probe, pairs=instruction.definition.file.pairs)
+    yield [probe(f"{where}: the C version", *common, call("portable", v), limbs=state, fixed=v) for v in variants]
     yield [
-        _Probe(f"{where}: the intrinsic", *common, call(f"ext_{instruction.name}", v), state, fixed=v) for v in variants
+        probe(f"{where}: the intrinsic", *common, call(f"ext_{instruction.name}", v), state, fixed=v) for v in variants
     ]
 
 
@@ -134,11 +148,14 @@ def _binding_probe(operation: Operation, server: Instruction) -> _Probe:
 class _Guest:
     def __init__(self, instruction: Instruction, machine: Machine, core: Core, probes: list[_Probe]) -> None:
         self.core, self.probes, self.word = core, probes, instruction.word
+        self.instruction, self.generator = instruction, random.Random(2)
+        sizes = (bits for probe in probes for bits in (*probe.inputs.values(), *probe.outputs.values()))
         # Every operand gets a slot of the same size.
-        self.slot = -(-max(bits for p in probes for bits in (*p.inputs.values(), *p.outputs.values())) // self.word)
+        self.slot = -(-max(sizes, default=1) // self.word)
         self.row = 1 + self.slot * max(len(side) for probe in probes for side in (probe.inputs, probe.outputs))
         memories = core.architecture.memories
-        self.batch = min(_BATCH, max(1, memories.ram // 4 // self.row)) if memories else _BATCH
+        memory = (memories.ram // 4 if memories else _BUFFER_BYTES) * bool(instruction.accesses)
+        self.batch = min(_BATCH, max(1, (memories.ram - 2 * memory) // 4 // self.row)) if memories else _BATCH
         headers, units = programs.headers(machine)
         portable = to_c.prelude() + to_c.function(instruction, "portable")
         body = render(
@@ -149,6 +166,7 @@ class _Guest:
             row=self.row,
             batch=self.batch,
             portable=portable,
+            memory=memory,
         )
         text = headers["isalab.h"] + headers["kernels.h"].replace("#include <isalab.h>\n", "") + body
         label = f"{instruction.definition.document.path}"
@@ -156,18 +174,46 @@ class _Guest:
             label, programs.link({"check.c": text, **units}, machine, label), machine.extensions
         )
 
-    def run(self, calls: Sequence[tuple[_Probe, Numbers]]) -> None:
+    def _planned(self, calls: Sequence[tuple[_Probe, Numbers]], buffer: Buffer | None) -> Iterator[_Call]:
+        """A call is left out if its accesses cannot be brought into the buffer."""
+        state: Numbers = {}
+        for probe, given in calls:
+            numbers = {name: state.get(name, 0) if name in probe.hidden else given[name] for name in probe.inputs}
+            if buffer is None:
+                expected = dict(zip(probe.outputs, evaluate(probe.form, [list(numbers.values())])[0], strict=True))
+            elif found := buffer.run(numbers, numbers.keys() - probe.hidden - set(probe.fixed or ()), self.generator):
+                numbers, expected = found
+            else:
+                continue
+            state |= {name: expected.pop(name) for name in probe.hidden & expected.keys()}
+            yield _Call(probe, numbers, expected)
+
+    def _with_memory(self, calls: Sequence[tuple[_Probe, Numbers]]) -> tuple[list[_Call], bytes, Buffer]:
+        """With what the buffer holds before them, and the buffer after them."""
+        symbol, order = self.executable.arrays("in_")["memory"], self.core.architecture.byte_order
+        start, plans = symbol.address % (1 << address_bits(self.word)), []
+        for before in contents(start, symbol.size, self.word, order, self.generator):
+            buffer = Buffer(self.instruction, start, before, order)
+            plans.append((list(self._planned(calls, buffer)), before, buffer))
+            if 2 * len(plans[-1][0]) > len(calls):
+                break
+        return max(plans, key=lambda plan: len(plan[0]))
+
+    def run(self, wanted: Sequence[tuple[_Probe, Numbers]]) -> int:
+        """Gives how many of them it could make."""
         bits, row_bits = self.slot * self.word, self.row * self.word
+        memory, buffer = {}, None
+        if self.instruction.accesses and wanted[0][0].form is self.instruction.form:
+            calls, memory["memory"], buffer = self._with_memory(wanted)
+        else:
+            calls = list(self._planned(wanted, None))
         rows = 0
-        for at, (probe, numbers) in enumerate(calls):
+        for at, (probe, numbers, _) in enumerate(calls):
             operands = sum(numbers[name] << bits * position for position, name in enumerate(probe.inputs))
             rows |= (self.probes.index(probe) + 1 | operands << self.word) << row_bits * at
-        results = int(self.executable.call({"rows": rows}, self.word, [self.core], Options())[1].get("rows", 0))
-        state: Numbers = {}
-        for at, (probe, given) in enumerate(calls):
-            numbers = {name: state.get(name, 0) if name in probe.hidden else given[name] for name in probe.inputs}
-            expected = dict(zip(probe.outputs, evaluate(probe.form, [list(numbers.values())])[0], strict=True))
-            state |= {name: expected.pop(name) for name in probe.hidden & expected.keys()}
+        arrays = self.executable.call({"rows": rows, **memory}, self.word, [self.core], Options(), ["memory"])[1]
+        results = int(arrays.get("rows", 0))
+        for at, (probe, numbers, expected) in enumerate(calls):
             got = {name: results >> row_bits * at + bits * i & (1 << bits) - 1 for i, name in enumerate(probe.outputs)}
             if wrong := [name for name in expected if got[name] != expected[name]]:
                 gives, should = (_shown({name: side[name] for name in wrong}) for side in (got, expected))
@@ -175,6 +221,13 @@ class _Guest:
                     f"{probe.subject} differs from {probe.reference} on {self.core.name}:\n"
                     f"  for {_shown(numbers)}\n  it gives {gives}\n  and should give {should}"
                 )
+        if buffer and (left := bytes(arrays["memory"])) != buffer.data:
+            at = next(at for at, byte in enumerate(left) if byte != buffer.data[at])
+            raise RunError(
+                f"{wanted[0][0].subject} differs from its semantics on {self.core.name}:\n"
+                f"  it leaves {left[at]:#x} at {buffer.start + at:#x}, and should leave {buffer.data[at]:#x}"
+            )
+        return len(calls)
 
 
 def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -> tuple[int, list[str]]:
@@ -202,7 +255,11 @@ def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -
         # Those that add come more often, so that carries reach the guard bits.
         mixed = [call for probe in accumulator for call in calls([probe])[:: 1 if len(probe.inputs) > 1 else 4]]
         sequences.append(generator.sample(mixed, len(mixed)))
+    count = 0
     for sequence in sequences:
-        for start in range(0, len(sequence), guest.batch):
-            guest.run(sequence[start : start + guest.batch])
-    return sum(map(len, sequences)), bound
+        made = sum(guest.run(sequence[start : start + guest.batch]) for start in range(0, len(sequence), guest.batch))
+        if not made:
+            cause = "cannot be tested, since no operands were found that keep its accesses within a buffer"
+            raise UnsuitableError(f"{sequence[0][0].subject} {cause}")
+        count += made
+    return count, bound

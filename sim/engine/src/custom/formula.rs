@@ -16,6 +16,9 @@ pub enum Operation {
     Add,
     Sub,
     Mul,
+    /// These two take a number that is not negative, and a constant above 0.
+    Div,
+    Mod,
     And,
     Or,
     Xor,
@@ -51,6 +54,14 @@ pub trait Evaluate<R> {
     fn run(&mut self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State);
 
     fn apply(&mut self, inputs: &[BigInt]) -> Vec<BigInt>;
+
+    // The steps of `run`, between which memory is accessed. An input that has yet to be loaded has an earlier value,
+    // which is within its range too.
+    fn start(&mut self, ports: &Ports, fields: &[u32], registers: &R, state: &State);
+    fn output(&self, at: usize) -> u128;
+    fn set_input(&mut self, at: usize, value: u128);
+    fn work_out(&mut self);
+    fn finish(&self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State);
 }
 
 /// For a formula that is applied to numbers, outside any processor.
@@ -130,6 +141,13 @@ struct Field<T> {
     mask: T,
 }
 
+impl<T: Value> Field<T> {
+    #[inline(always)]
+    fn of(&self, value: &T) -> T {
+        value.clone().shift_right(self.lowest) & self.mask.clone()
+    }
+}
+
 struct Evaluator<T, const FEW: bool> {
     values: Vec<T>,
     steps: Vec<Step>,
@@ -149,6 +167,8 @@ impl<T: Value, const FEW: bool> Evaluator<T, FEW> {
                 Operation::Add => x + y,
                 Operation::Sub => x - y,
                 Operation::Mul => x * y,
+                Operation::Div => x / y,
+                Operation::Mod => x % y,
                 Operation::And => x & y,
                 Operation::Or => x | y,
                 Operation::Xor => x ^ y,
@@ -164,10 +184,11 @@ impl<T: Value, const FEW: bool> Evaluator<T, FEW> {
             };
         }
         let (values, outputs) = (&*values, &self.outputs);
-        move |at| {
-            let field = &outputs[at];
-            values[place(field.from)].clone().shift_right(field.lowest) & field.mask.clone()
-        }
+        move |at| outputs[at].of(&values[place(outputs[at].from)])
+    }
+
+    fn cut(&self, at: usize) -> T {
+        self.outputs[at].of(&self.values[self.outputs[at].from as usize])
     }
 }
 
@@ -182,5 +203,26 @@ impl<T: Value, R: Operands, const FEW: bool> Evaluate<R> for Evaluator<T, FEW> {
             *value = T::from_limbs(&std::array::from_fn(|at| input.limb(at)));
         }
         (0..self.outputs.len()).map(self.evaluate()).map(T::into).collect()
+    }
+
+    fn start(&mut self, ports: &Ports, fields: &[u32], registers: &R, state: &State) {
+        ports.read(fields, registers, state, &mut self.values);
+        Evaluate::<R>::work_out(self);
+    }
+
+    fn output(&self, at: usize) -> u128 {
+        self.cut(at).low_u128()
+    }
+
+    fn set_input(&mut self, at: usize, value: u128) {
+        self.values[at] = T::from_u128(value);
+    }
+
+    fn work_out(&mut self) {
+        let _ = self.evaluate();
+    }
+
+    fn finish(&self, ports: &Ports, fields: &[u32], registers: &mut R, state: &mut State) {
+        ports.write(fields, registers, state, |at| self.cut(at));
     }
 }

@@ -2,20 +2,24 @@
 
 mod clmul;
 mod formula;
+mod memory;
 mod ports;
 mod sum;
+mod uops;
 mod value;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::formula::{Evaluate, Formula};
+pub use self::memory::{Accesses, MemoryAccess, execute_with_memory};
 use self::ports::Ports;
 use self::sum::Sum;
+use self::uops::Numbering;
 use crate::error::Error;
 use crate::form::{Match, gather};
 use crate::registers::{Register, RegisterFile, Registers};
-use crate::uop::{Case, FIRST, SECOND, Uop};
+use crate::uop::{Case, RESULTS, Uop};
 
 const MAX_STATES: usize = 24;
 /// Limbs of 64 bits in one piece of private state.
@@ -26,21 +30,27 @@ const STATE_LIMBS: usize = 8;
 #[serde(from = "Operand")]
 pub enum Place {
     Register(u32),
+    /// That register has the low word, and the next the high one.
+    Pair(u32),
     Immediate(u32),
     Carry,
     State(usize),
+    /// The address or the data of one of its accesses.
+    Memory,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum OperandKind {
     Register,
+    Pair,
     Immediate,
     Carry,
     State,
+    Memory,
 }
 
-/// An operand's place. `number` is the mask of a register's or an immediate's field, or which piece of state it is.
+/// An operand's place. `number` is the mask of its field, or which piece of state it is.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Operand {
@@ -53,6 +63,8 @@ impl From<Operand> for Place {
         match kind {
             OperandKind::Register => Place::Register(number),
             OperandKind::Immediate => Place::Immediate(number),
+            OperandKind::Pair => Place::Pair(number),
+            OperandKind::Memory => Place::Memory,
             OperandKind::Carry => Place::Carry,
             OperandKind::State => Place::State(number as usize),
         }
@@ -64,8 +76,8 @@ impl From<Operand> for Place {
 pub struct Output {
     #[schemars(with = "Operand")]
     pub place: Place,
-    /// Whether it comes with its class's second result, as a product's high half does.
-    pub late: bool,
+    /// The index of the result whose latency it has.
+    pub result: u8,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -78,6 +90,8 @@ pub struct Instruction {
     #[schemars(with = "Vec<Operand>")]
     pub inputs: Vec<Place>,
     pub outputs: Vec<Output>,
+    /// In the order of its semantics.
+    pub accesses: Vec<MemoryAccess>,
     /// The input whose value lets the core's multiplier end early.
     pub multiplier: Option<usize>,
     pub formula: Formula,
@@ -85,7 +99,7 @@ pub struct Instruction {
 
 impl Instruction {
     /// One more than the highest piece of state that it names.
-    pub fn states(&self) -> usize {
+    fn states(&self) -> usize {
         let places = self.inputs.iter().chain(self.outputs.iter().map(|output| &output.place));
         places.map(|place| if let Place::State(index) = place { index + 1 } else { 0 }).max().unwrap_or(0)
     }
@@ -95,12 +109,22 @@ impl Instruction {
         let outputs: Vec<Place> = self.outputs.iter().map(|output| output.place).collect();
         let places = outputs.iter().chain(self.inputs.iter().filter(|place| !outputs.contains(place)));
         let operands = places.filter_map(|place| match *place {
-            Place::Register(mask) => Some(register(gather(word, mask) as u8)),
+            Place::Register(mask) | Place::Pair(mask) => Some(register(gather(word, mask) as u8)),
             Place::Immediate(mask) => Some(gather(word, mask).to_string()),
-            Place::Carry | Place::State(_) => None,
+            Place::Carry | Place::State(_) | Place::Memory => None,
         });
         format!("{} {}", self.name, operands.collect::<Vec<_>>().join(", ")).trim_end().into()
     }
+}
+
+fn states(instructions: &[Instruction]) -> usize {
+    instructions.iter().map(Instruction::states).max().unwrap_or(0)
+}
+
+/// How many names for dependences they add: their state, and then what their micro-operations hand on.
+pub fn dependences(instructions: &[Instruction]) -> usize {
+    let has_accesses = instructions.iter().any(|instruction| !instruction.accesses.is_empty());
+    states(instructions) + if has_accesses { memory::MAX_TRANSFERS } else { 0 }
 }
 
 /// The values that custom instructions read and write.
@@ -116,6 +140,16 @@ pub trait Operands {
     fn set(&mut self, index: u8, value: u128);
     fn carry(&self) -> bool;
     fn set_carry(&mut self, carry: bool);
+
+    /// Gives these registers back, or why they cannot be operands.
+    fn check(registers: Registers) -> Result<Registers, &'static str> {
+        Ok(registers)
+    }
+
+    /// What else an address waits for that comes from these registers.
+    fn as_address(_registers: Registers) -> Registers {
+        Registers::NONE
+    }
 }
 
 /// One custom instruction in the program. Unrolled code has thousands, so it is small.
@@ -135,15 +169,20 @@ pub struct Extensions<R> {
     /// Those of each call in turn.
     fields: Vec<u32>,
     state: Box<State>,
-    first_class: usize,
+    numbering: Numbering,
 }
 
 impl<R: Operands> Extensions<R> {
-    /// Their classes follow the instruction set's own.
-    pub fn new(instructions: &[Instruction], first_class: usize) -> Result<Extensions<R>, Error> {
+    /// Their classes follow the instruction set's own `classes`, among which are `load` and `store`.
+    pub fn new(instructions: &[Instruction], classes: &[&str]) -> Result<Extensions<R>, Error> {
+        let class = |name| classes.iter().position(|&own| own == name).expect("every core has this class") as u16;
         let evaluator = |instruction: &Instruction| {
             if instruction.states() > MAX_STATES {
                 return Err(Error::Input(format!("more than {MAX_STATES} pieces of private state")));
+            }
+            let has_valid_results = instruction.outputs.iter().all(|output| usize::from(output.result) < RESULTS);
+            if !has_valid_results || !instruction.has_valid_accesses::<R>() {
+                return Err(Error::Input("the engine was given an invalid instruction".into()));
             }
             let evaluator = instruction.formula.evaluator(instruction.inputs.len(), instruction.outputs.len())?;
             Ok((Ports::of(instruction), evaluator))
@@ -154,7 +193,12 @@ impl<R: Operands> Extensions<R> {
             calls: Vec::new(),
             fields: Vec::new(),
             state: Box::default(),
-            first_class,
+            numbering: Numbering {
+                first_class: classes.len() as u16,
+                load: class("load"),
+                store: class("store"),
+                first_handed_on: R::FIRST_STATE + states(instructions) as u8,
+            },
         })
     }
 
@@ -162,36 +206,27 @@ impl<R: Operands> Extensions<R> {
         &self.instructions
     }
 
-    /// If `word` is a custom instruction: its number for [`Self::execute`] and its micro-operation, or why it is
-    /// unpredictable.
-    pub fn decode(&mut self, word: u32) -> Option<Result<(u32, Uop), &'static str>> {
+    /// If `word` is a custom instruction: its number for [`Self::execute`] and its micro-operations, or why it is
+    /// unpredictable. One that has an access is for [`execute_with_memory`].
+    pub fn decode(&mut self, word: u32) -> Option<Result<(u32, Vec<Uop>), &'static str>> {
         let index = self.instructions.iter().position(|instruction| instruction.encoding.accepts(word))?;
         let instruction = &self.instructions[index];
         let field = |place: &Place| match *place {
-            Place::Register(mask) | Place::Immediate(mask) => gather(word, mask),
-            Place::Carry | Place::State(_) => 0,
+            Place::Register(mask) | Place::Pair(mask) | Place::Immediate(mask) => gather(word, mask),
+            Place::Carry | Place::State(_) | Place::Memory => 0,
         };
         let register = |place: &Place| matches!(place, Place::Register(_)).then(|| field(place) as u8);
-        let name = |place: &Place| match *place {
-            Place::Register(_) => R::FILE.at(field(place) as u8),
-            Place::Immediate(_) => Registers::NONE,
-            Place::Carry => R::CARRY,
-            Place::State(index) => [R::FIRST_STATE + index as u8].into_iter().collect(),
-        };
-        let mut uop = Uop::new((self.first_class + index) as u16).reads(instruction.inputs.iter().map(name).collect());
-        for output in &instruction.outputs {
-            if uop.written().overlaps(name(&output.place)) {
-                return Some(Err("two outputs go to one register"));
-            }
-            uop.add_writes(name(&output.place), if output.late { SECOND } else { FIRST });
-        }
-        let first_field = self.fields.len();
-        let outputs = instruction.outputs.iter().map(|output| &output.place);
-        self.fields.extend(instruction.inputs.iter().chain(outputs).map(field));
-        let sum = Sum::of(instruction, &self.fields[first_field..], R::FILE.bits.into());
         let multiplier = instruction.multiplier.and_then(|input| instruction.inputs.get(input)).and_then(register);
-        self.calls.push(Call { instruction: index as u32, first_field: first_field as u32, multiplier, sum });
-        Some(Ok((self.calls.len() as u32 - 1, if multiplier.is_some() { uop.case(Case::Operand) } else { uop })))
+        let case = if multiplier.is_some() { Case::Operand } else { Case::LAST };
+        let operation = Uop::new(self.numbering.first_class + index as u16).case(case);
+        Some(uops::of::<R>(instruction, word, operation, self.numbering).map(|uops| {
+            let first_field = self.fields.len();
+            let outputs = instruction.outputs.iter().map(|output| &output.place);
+            self.fields.extend(instruction.inputs.iter().chain(outputs).map(field));
+            let sum = Sum::of(instruction, &self.fields[first_field..], R::FILE.bits.into());
+            self.calls.push(Call { instruction: index as u32, first_field: first_field as u32, multiplier, sum });
+            (self.calls.len() as u32 - 1, uops)
+        }))
     }
 
     /// Runs a decoded instruction, and gives the value of the operand that its timing depends on.

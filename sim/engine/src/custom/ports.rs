@@ -10,6 +10,7 @@ use super::{Operands, Place, State};
 #[derive(Default)]
 struct Kinds {
     registers: Vec<usize>,
+    pairs: Vec<usize>,
     immediates: Vec<usize>,
     carries: Vec<usize>,
     /// With the piece of state that each is.
@@ -23,6 +24,8 @@ impl Kinds {
             match place {
                 Place::Register(_) => kinds.registers.push(at),
                 Place::Immediate(_) => kinds.immediates.push(at),
+                Place::Pair(_) => kinds.pairs.push(at),
+                Place::Memory => {}
                 Place::Carry => kinds.carries.push(at),
                 Place::State(index) => kinds.states.push((at, index)),
             }
@@ -56,6 +59,10 @@ impl Ports {
                 _ => low,
             };
         }
+        for &at in &self.inputs.pairs {
+            let [low, high] = [0, 1].map(|half| registers.get(fields[at] as u8 + half));
+            values[at] = T::from_u128(low) | T::from_u128(high) << R::FILE.bits.into();
+        }
         self.inputs.immediates.iter().for_each(|&at| values[at] = u64::from(fields[at]).into());
         self.inputs.carries.iter().for_each(|&at| values[at] = u64::from(registers.carry()).into());
         self.inputs.states.iter().for_each(|&(at, index)| values[at] = T::from_limbs(&state[index]));
@@ -73,6 +80,11 @@ impl Ports {
             let value = output(at);
             let high = if R::FILE.bits > 64 { value.limb(1) } else { 0 };
             registers.set(fields[self.first_output + at] as u8, u128::from(high) << 64 | u128::from(value.limb(0)));
+        }
+        for &at in &self.outputs.pairs {
+            let (first, value) = (fields[self.first_output + at] as u8, output(at));
+            registers.set(first, value.low_u128() & !u128::MAX.unbounded_shl(R::FILE.bits.into()));
+            registers.set(first + 1, value.shift_right(R::FILE.bits.into()).low_u128());
         }
         self.outputs.carries.iter().for_each(|&at| registers.set_carry(output(at).limb(0) != 0));
         for &(at, index) in &self.outputs.states {

@@ -226,7 +226,8 @@ mod tests {
             encoding: Match { mask: 0, bits: 0 },
             bytes: 4,
             inputs: INPUTS.to_vec(),
-            outputs: places.map(|place| Output { place, late: false }).to_vec(),
+            outputs: places.map(|place| Output { place, result: 0 }).to_vec(),
+            accesses: Vec::new(),
             multiplier: None,
             formula: Formula {
                 bits: 128,

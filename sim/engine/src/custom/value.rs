@@ -1,6 +1,6 @@
 //! The integer types that a formula can be evaluated in. Its ranges are known, so nothing here overflows.
 
-use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Shl, Sub};
 
 use num_bigint::BigInt;
 
@@ -17,6 +17,8 @@ pub trait Value:
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
+    + Div<Output = Self>
+    + Rem<Output = Self>
     + BitAnd<Output = Self>
     + BitOr<Output = Self>
     + BitXor<Output = Self>
@@ -30,6 +32,14 @@ pub trait Value:
     fn limb(&self, index: usize) -> u64;
     fn popcount(&self) -> u64;
     fn clmul(self, other: Self) -> Self;
+
+    fn from_u128(value: u128) -> Self {
+        Self::from_limbs(&std::array::from_fn(|limb| value.limb(limb)))
+    }
+
+    fn low_u128(&self) -> u128 {
+        u128::from(self.limb(1)) << 64 | u128::from(self.limb(0))
+    }
 }
 
 macro_rules! machine_value {

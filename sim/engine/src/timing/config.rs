@@ -70,6 +70,18 @@ pub struct Class {
     pub lanes: usize,
     pub copy: UnitCopy,
     pub cases: Vec<Rule>,
+    /// For an operation that has an access beside its own work.
+    pub port: Option<MemoryPort>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MemoryPort {
+    /// The unit that it takes as well, and for how many cycles.
+    pub unit: usize,
+    pub interval: u16,
+    /// The part of its results' cycles that its load takes on a hit.
+    pub latency: u16,
 }
 
 /// Which of its unit's copies can run an operation. Within a cycle they are handed out in order.
@@ -212,6 +224,7 @@ impl Core {
             ("units", p.units.len() <= MAX_UNITS && p.units.iter().all(|unit| unit.count > 0)),
             ("class count", p.classes.len() == classes),
             ("classes", p.classes.iter().all(|c| c.unit < p.units.len() && c.failed > 0 && !c.cases.is_empty())),
+            ("ports", p.classes.iter().filter_map(|class| class.port).all(|port| port.unit < p.units.len())),
             ("lanes", p.classes.iter().all(|class| class.lanes > 0)),
             ("cycles", rules.all(|rule| rule.issue > 0 && rule.interval > 0 && !rule.results.contains(&0))),
             ("caches", caches.all(|c| c.sets.is_power_of_two() && c.line.is_power_of_two() && c.ways > 0)),

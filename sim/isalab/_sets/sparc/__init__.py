@@ -23,6 +23,7 @@ ARCHITECTURES = (
         compiler_flags=("--target=sparcv9-none-elf", "-mcpu=ultrasparc", "-mcmodel=medlow", "-msoft-float", "-mno-vis"),
         gcc=Gcc(("sparc64-linux-gnu-gcc",)),
         workarounds=Clang(),
+        fixed_pairs=(("o0", "o1"), ("o2", "o3"), ("o4", "o5"), ("l0", "l1")),
         page=8192,
         narrow_word=32,
     ),

@@ -29,7 +29,7 @@ use self::disassemble::disassemble;
 use self::form::{Context, FORMS, Fields, Refusal};
 use self::registers::{ALWAYS, PC, Reg, RegisterValues, SP};
 use crate::chain::{self, Chained, Executed, Link, link};
-use crate::custom::{Extensions, Instruction};
+use crate::custom::{Accesses, Extensions, Instruction, execute_with_memory};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::form::{Match, Row};
@@ -108,7 +108,7 @@ impl Cpu {
             last_op: 0,
             falls_through: false,
             thumb: thumb::Surrounding::default(),
-            custom: Extensions::new(custom, architecture.classes().len())?,
+            custom: Extensions::new(custom, architecture.classes())?,
             world: World::new(memory, custom.len()),
         })
     }
@@ -150,11 +150,21 @@ impl Cpu {
     fn decode_custom(&mut self, word: u32, address: Address) -> Option<Result<Decoded<Op>, Refusal>> {
         let call = self.custom.decode(word)?;
         let fields = Fields::none(address, self.context());
-        let run = if self.architecture.is_m_profile() { link(run_custom::<true>) } else { link(run_custom::<false>) };
-        Some(call.map_err(Refusal::Unpredictable).and_then(|(index, uop)| {
-            fields.require(!(uop.read() | uop.written()).contains(PC.0), "r15 is an operand")?;
-            fields.one(Op { immediate: index, ..fields.linked(run) }, uop)
+        Some(call.map_err(Refusal::Unpredictable).and_then(|(index, uops)| {
+            let run = match (uops[0].access, self.architecture.is_m_profile()) {
+                (Some(_), _) => link(run_custom_with_memory),
+                (None, true) => link(run_custom::<true>),
+                (None, false) => link(run_custom::<false>),
+            };
+            fields.many(Op { immediate: index, ..fields.linked(run) }, uops, Flow::Next)
         }))
+    }
+
+    #[inline(always)]
+    fn note_custom_case(&mut self, multiplier: Option<u64>, m_profile: bool) {
+        if let Some(multiplier) = multiplier {
+            if m_profile { self.note_halves(multiplier as u32) } else { self.note_multiplier(multiplier as u32) }
+        }
     }
 
     /// Before BLX, a call through a register was `mov lr, pc` and a jump.
@@ -165,10 +175,23 @@ impl Cpu {
 
 #[inline(always)]
 fn run_custom<const M_PROFILE: bool>(cpu: &mut Cpu, op: &Op) -> Executed {
-    if let Some(multiplier) = cpu.custom.execute(op.immediate, &mut cpu.r, &mut cpu.world.custom_counts) {
-        if M_PROFILE { cpu.note_halves(multiplier as u32) } else { cpu.note_multiplier(multiplier as u32) }
-    }
+    let multiplier = cpu.custom.execute(op.immediate, &mut cpu.r, &mut cpu.world.custom_counts);
+    cpu.note_custom_case(multiplier, M_PROFILE);
     Ok(())
+}
+
+fn run_custom_with_memory(cpu: &mut Cpu, op: &Op) -> Executed {
+    let multiplier = execute_with_memory(cpu, op.immediate)?;
+    cpu.note_custom_case(multiplier, cpu.architecture.is_m_profile());
+    Ok(())
+}
+
+impl Accesses for Cpu {
+    type Registers = RegisterValues;
+
+    fn custom(&mut self) -> (&mut Extensions<RegisterValues>, &mut RegisterValues) {
+        (&mut self.custom, &mut self.r)
+    }
 }
 
 impl Chained for Cpu {

@@ -43,6 +43,11 @@ impl Reg {
     }
 }
 
+/// The general ones of these, in [`AS_ADDRESS`].
+pub fn as_address(registers: Registers) -> Registers {
+    GENERAL.indices(registers).map(|index| AS_ADDRESS.at(index)).collect()
+}
+
 #[derive(Clone)]
 pub struct RegisterValues {
     /// As many as a [`Reg`] could name, so that an index needs no check.
@@ -147,5 +152,13 @@ impl custom::Operands for RegisterValues {
 
     fn set_carry(&mut self, carry: bool) {
         self.c = carry;
+    }
+
+    fn check(registers: Registers) -> Result<Registers, &'static str> {
+        if registers.contains(PC.0) { Err("r15 is an operand") } else { Ok(registers) }
+    }
+
+    fn as_address(registers: Registers) -> Registers {
+        as_address(registers)
     }
 }

@@ -23,7 +23,7 @@ use self::form::{Context, FORMS, Fields};
 use self::registers::{I, RegisterValues};
 use self::stuck::Watch;
 use crate::chain::{self, Chained, Executed, Link};
-use crate::custom::{Extensions, Instruction};
+use crate::custom::{Accesses, Extensions, Instruction, execute_with_memory};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::form::{Match, Row};
@@ -32,6 +32,7 @@ use crate::job::{Footprint, Job, Memories, Platform};
 use crate::memory::{Address, Memory, Segment};
 use crate::registers::RegisterFile;
 use crate::trace::{Flow, Record};
+use crate::uop::Case;
 
 /// EEPROM, fuses and lock bits lie from here up in an ELF file.
 const NOT_LOADED: Address = 0x81_0000;
@@ -119,7 +120,7 @@ impl Cpu {
             footprint: Footprint { flash, data, stack: 0 },
             peripherals: Peripherals::default(),
             watch: Watch::default(),
-            custom: Extensions::new(custom, CLASS_NAMES.len())?,
+            custom: Extensions::new(custom, CLASS_NAMES)?,
             world: World::new(Memory::new(&segments)?, custom.len()),
         })
     }
@@ -147,6 +148,30 @@ fn length(words: u32, custom: &[Instruction]) -> u32 {
 fn run_custom(cpu: &mut Cpu, op: &Op) -> Executed {
     cpu.custom.execute(op.k, &mut cpu.r, &mut cpu.world.custom_counts);
     Ok(())
+}
+
+fn run_custom_with_memory(cpu: &mut Cpu, op: &Op) -> Executed {
+    execute_with_memory(cpu, op.k).map(drop)
+}
+
+impl Accesses for Cpu {
+    type Registers = RegisterValues;
+
+    fn custom(&mut self) -> (&mut Extensions<RegisterValues>, &mut RegisterValues) {
+        (&mut self.custom, &mut self.r)
+    }
+
+    fn locate(address: u64) -> Result<Address, Box<Fault>> {
+        Ok(DATA + Address::from(address as u16))
+    }
+
+    fn load_byte(&mut self, address: Address) -> Result<u8, Box<Fault>> {
+        self.read(address as u16)
+    }
+
+    fn store_byte(&mut self, address: Address, byte: u8) -> Executed {
+        self.write(address as u16, byte)
+    }
 }
 
 impl Chained for Cpu {
@@ -211,8 +236,13 @@ impl InstructionSet for Cpu {
         let (fields, bytes) = (Fields::none(address, self.context(address)), length(words, self.custom.instructions()));
         self.words_at(address + bytes - 2)?;
         let decoded = match self.custom.decode(words) {
-            // No multiplier of these cores ends early.
-            Some(Ok((k, uop))) => fields.one(Op { k, ..fields.op(run_custom) }, uop.case(crate::uop::Case::LAST)),
+            Some(Ok((k, uops))) => {
+                let op =
+                    if uops[0].access.is_some() { fields.op(run_custom_with_memory) } else { fields.op(run_custom) };
+                // No multiplier of these cores ends early.
+                let uops = uops.into_iter().map(|uop| uop.case(Case::LAST)).collect();
+                Ok(Decoded { op: Op { k, ..op }, uops, flow: Flow::Next, bytes })
+            }
             Some(Err(why)) => Err(Refusal::Unpredictable(why)),
             None => form::decode(words, address, fields.context),
         };

@@ -23,7 +23,7 @@ use self::form::{Context, Decoding, FORMS, Fields};
 use self::registers::{BIAS, RegisterValues, SP};
 use self::windows::Windows;
 use crate::chain::Executed;
-use crate::custom::{Extensions, Instruction};
+use crate::custom::{Accesses, Extensions, Instruction, execute_with_memory};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
 use crate::form::{Match, Row};
@@ -86,7 +86,7 @@ impl Cpu {
             annuls: false,
             cases: 0,
             faults: Vec::new(),
-            custom: Extensions::new(custom, CLASS_NAMES.len())?,
+            custom: Extensions::new(custom, CLASS_NAMES)?,
             world: World::new(memory, custom.len()),
         })
     }
@@ -117,7 +117,10 @@ impl Cpu {
     fn decode_custom(&mut self, word: u32, address: Address) -> Option<Decoding> {
         let (call, fields) =
             (self.custom.decode(word)?.map_err(Refusal::Unpredictable), Fields::none(address, Context { slot: 0 }));
-        Some(call.and_then(|(index, uop)| fields.one(Op { immediate: index.into(), ..fields.op(run_custom) }, uop)))
+        Some(call.and_then(|(index, uops)| {
+            let run = if uops[0].access.is_some() { run_custom::<true> } else { run_custom::<false> };
+            fields.many(Op { immediate: index.into(), ..fields.op(run) }, uops, Flow::Next)
+        }))
     }
 
     /// An instruction that does nothing but stop the run.
@@ -129,11 +132,24 @@ impl Cpu {
     }
 }
 
-fn run_custom(cpu: &mut Cpu, op: &Op) -> Executed {
-    if let Some(multiplier) = cpu.custom.execute(op.immediate as u32, &mut cpu.r, &mut cpu.world.custom_counts) {
+fn run_custom<const WITH_MEMORY: bool>(cpu: &mut Cpu, op: &Op) -> Executed {
+    let multiplier = if WITH_MEMORY {
+        execute_with_memory(cpu, op.immediate as u32)?
+    } else {
+        cpu.custom.execute(op.immediate as u32, &mut cpu.r, &mut cpu.world.custom_counts)
+    };
+    if let Some(multiplier) = multiplier {
         cpu.note_length(u64::BITS - multiplier.leading_zeros());
     }
     Ok(())
+}
+
+impl Accesses for Cpu {
+    type Registers = RegisterValues;
+
+    fn custom(&mut self) -> (&mut Extensions<RegisterValues>, &mut RegisterValues) {
+        (&mut self.custom, &mut self.r)
+    }
 }
 
 impl InstructionSet for Cpu {

@@ -61,6 +61,10 @@ impl Pipeline<'_> {
         let (mut lanes, mut issue) = (1, class.failed);
         if !info.is(OpInfo::SKIPPED) {
             lanes = if class.serialises == Serialises::Issue { self.lanes.len() } else { 1 };
+            let port = class.port.filter(|port| port.unit != class.unit);
+            if port.is_some_and(|port| self.units[port.unit].iter().all(|&free| free > now)) {
+                return None;
+            }
             let copies = &mut self.units[class.unit];
             let too_late = class.copy == UnitCopy::First && copies.iter().any(|&free| free > now);
             if too_late || lanes > free_lanes || self.lanes.len() - free_lanes >= class.lanes {
@@ -69,6 +73,9 @@ impl Pipeline<'_> {
             *copies.iter_mut().find(|free| **free <= now)? = now + u64::from(rule.interval);
             if class.copy == UnitCopy::Last {
                 copies.iter_mut().for_each(|free| *free = (*free).max(now + 1));
+            }
+            if let Some(port) = port {
+                *self.units[port.unit].iter_mut().find(|free| **free <= now)? = now + u64::from(port.interval);
             }
             issue = rule.issue;
         }
@@ -121,12 +128,15 @@ impl Pipeline<'_> {
         }
         let memory = |cycle| Moment::new(cycle, cycle_stack::DCACHE);
         let delay = walk + config.miss_latency(info.is(OpInfo::FILLS), info.is(OpInfo::FROM_MEMORY));
-        slot.results[FILLED] = memory(slot.results[0].cycle() + delay);
+        // When a hit would deliver, if the operation then goes on to work on what it has loaded.
+        let loaded = class.port.filter(|_| info.is(OpInfo::LOAD)).map(|port| now + u64::from(port.latency));
+        slot.results[FILLED] = memory(loaded.unwrap_or(slot.results[0].cycle()) + delay);
         slot.results[DRAINED] = memory(slot.access_floor.max(now + walk) + u64::from(config.write_latency));
         if info.is(OpInfo::LOAD) {
             let floor = if info.is(OpInfo::WRITES_OUT) { 0 } else { slot.access_floor };
             for result in &mut slot.results[..2] {
-                let arrives = (result.cycle() + delay).max(floor);
+                let arrives =
+                    (result.cycle() + delay).max(floor + loaded.map_or(0, |at| result.cycle().saturating_sub(at)));
                 if arrives > result.cycle() {
                     *result = memory(arrives);
                 }

@@ -20,6 +20,9 @@ impl Pipeline<'_> {
                 Need::AtIssue => 0,
                 Need::Early => i32::from(self.config.shift_penalty),
                 Need::Late => -i32::from(self.config.late_operands),
+                Need::AfterLoad => {
+                    -self.config.classes[op.info.class as usize].port.map_or(0, |own| own.latency.into())
+                }
             };
             self.read(register.into(), Delays::Issue(cycles));
         }

@@ -1,7 +1,7 @@
 //! What the timing model is told of an instruction on a Cortex-M, beyond what it is told in ARM state.
 
 use super::super::class::{CLASS_NAMES, Class};
-use super::super::registers::{AS_ADDRESS, GENERAL, PC};
+use super::super::registers::{PC, as_address};
 use super::super::{Architecture, Cpu, Op};
 use super::form::IfThen;
 use super::{is_wide, multiply};
@@ -98,7 +98,6 @@ impl Cpu {
 
 /// An address is formed a stage before the ALU's, so the ALU's result is ready for that later, as its third result.
 fn name_addresses(uop: &mut Uop, class: &str) {
-    let as_address = |registers| GENERAL.indices(registers).map(|index| AS_ADDRESS.at(index)).collect();
     let address = match uop.access {
         Some(_) => uop.shifted(),
         None if class == "multiple" => uop.read(),
