@@ -6,6 +6,7 @@ from typing import cast
 
 from isalab._base.assembly import Row, row
 from isalab._compiler import patterns, recipes
+from isalab._compiler.fusion import may_overlap
 from isalab._compiler.operations import Kernels, Operation, operations
 from isalab._compiler.patterns import Pattern
 from isalab._compiler.printing import instruction, table_name
@@ -167,7 +168,7 @@ class _Printer:
         for item in own.items:
             if isinstance(item, Stored):
                 waiting = [word for word in waiting if word not in self.names]
-                earlier = (w for w in waiting if w.number <= stores and _may_be(cast(Place, w.source), item.place))
+                earlier = (w for w in waiting if w.number <= stores and may_overlap(cast(Place, w.source), item.place))
                 yield from self.loads([item.value, *earlier])
                 yield f"{self.element(item.place, item.pointer)} = {self.name(item.value)};"
                 stores += 1
@@ -226,12 +227,6 @@ class _Printer:
                     )
                 case Return() if takes:
                     yield f"    return {takes[0]};"
-
-
-def _may_be(first: Place, second: Place) -> bool:
-    return first.region.group == second.region.group and (
-        first.origin != second.origin or first.offset == second.offset
-    )
 
 
 def function(selection: Selection) -> str:

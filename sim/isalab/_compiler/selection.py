@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from isalab._compiler.accumulator import Accumulator
 from isalab._compiler.cover import Cover, inputs_of, takes_funnels
+from isalab._compiler.fusion import with_fused_loads
 from isalab._compiler.legaliser import Backend, Ending, Legaliser
 from isalab._compiler.recipes import Recipe
 from isalab._compiler.repertoire import Repertoire
@@ -87,7 +88,8 @@ def select(function: Function, choices: Choices, repertoire: Repertoire, backend
             )
             ending.takes = ending.takes[:1] if is_flag else [words.plain(word) for word in ending.takes]
         roots = [*(word for own in ending.outputs.values() for word in own), *ending.takes]
-        items = _with_one_flag(_with_early_stores(Cover(words).run(roots), legaliser.loads), ending, words)
+        items = _with_early_stores(Cover(words).run(roots), legaliser.loads)
+        items = _with_one_flag(with_fused_loads(items, roots, words, backend), ending, words)
         blocks.append(Selected(block, items, ending, [variable for variable in variables if variable in live]))
     return Selection(function, blocks, in_state, fitted)
 
