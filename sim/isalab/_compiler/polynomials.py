@@ -47,7 +47,7 @@ class Polynomials:
         for place, by_offset in pieces.items():
             for offset, own in sorted(by_offset.items()):
                 columns[place] += [self._total(own)] if offset and self.keeps_funnels else own
-        for term in products:
+        for term in self._in_pairs(products, columns):
             self._multiply(term, columns[term.place // size], columns[term.place // size + 1])
         above = [
             Term((place - wanted) * size, self._total(columns[place]))
@@ -58,6 +58,31 @@ class Polynomials:
 
     def _total(self, column: list[Word]) -> Word:
         return reduce(lambda total, word: self.words.apply("xor", total, word), column, self.words.zero)
+
+    def _in_pairs(self, products: list[Term], columns: defaultdict[int, list[Word]]) -> list[Term]:
+        """Where an instruction multiplies two words by two, it takes their products at once. Gives the others."""
+        words, size, others = self.words, self.size, list[Term]()
+        if not products[1:] or not words.repertoire.recipes("gf2_mul_pairs"):
+            return products
+        left = sorted(products, key=lambda term: term.place)
+        while left:
+            first = left.pop(0)
+            next_up = [term for term in left if term.place == first.place + size]
+            of_x = next((term for term in next_up if term.y is first.y), None)
+            of_y = next((term for term in next_up if term.x is first.x and term is not of_x), None)
+            both = [Term(first.place + 2 * size, of_x.x, of_y.y)] if of_x and of_y else []
+            if both and both[0] not in left:
+                of_y, both = None, []
+            factors = (first.x, of_x.x if of_x else words.zero, first.y or words.zero, (of_y and of_y.y) or words.zero)
+            if not (of_x or of_y) or not words.best("gf2_mul_pairs", *factors):
+                others.append(first)
+                continue
+            for term in filter(None, (of_x, of_y, *both)):
+                left.remove(term)
+            results = words.do("gf2_mul_pairs", *factors, placed=False)
+            for place, word in enumerate(results[: 3 + len(both)], first.place // size):
+                columns[place].append(word)
+        return others
 
     def _multiply(self, term: Term, column: list[Word], above: list[Word]) -> None:
         assert term.y

@@ -51,6 +51,15 @@ def _in_one_step(code: Code, c: Array, a: Source, b: Source, n: int, own: Ring) 
     c[: 2 * n] = words
 
 
+def _by_pairs(code: Code, c: Array, a: Source, b: Source, n: int) -> None:
+    """Product scanning with two words for one."""
+    starts, above = range(0, n, 2), code.number(0)
+    for k in range(0, 2 * n, 2):
+        pairs = [((a + i)[: min(2, n - i)], (b + (k - i))[: min(2, n - k + i)]) for i in starts if k - i in starts]
+        words = code.words(reduce(operator.xor, (x @ y for x, y in pairs), above), 4)
+        c[k : k + 2], above = words[:2], code.join(words[2:])
+
+
 def _karatsuba(code: Code, c: Array, a: Source, b: Source, n: int, by_instruction: bool) -> None:
     """a0 b1 + a1 b0 = (a0 + a1)(b0 + b1) + a0 b0 + a1 b1."""
     h, rest = (n + 1) // 2, n // 2
@@ -79,6 +88,10 @@ def product(
 ) -> None:
     """c = a b, in 2n words, from products of words."""
     own = ring(code, by_instruction)
+    has_pairs = by_instruction and n > 1 and code.setting.cycles("gf2_mul_pairs") and code.unrolls(n * n // 4)
+    if has_pairs and method in ("schoolbook", "part") and code.choose("factors", "pairs", "words") == "pairs":
+        _by_pairs(code, c, a, b, n)
+        return
     if method == "part" and by_instruction:
         # An instruction may make a product so cheap that a small part is not worth splitting.
         plain = "caching" if n > code.registers // 2 else "schoolbook"
