@@ -264,4 +264,4 @@ def proves(match: Match, wanted: Form, feed: Feed, output: int) -> bool:
         build = Builder(sizes)
         result = applied(build, form, own, {source: at for at, source in enumerate(feed)})[at]
         forms.append(build.finish([build.apply("xor", result, build.constant(int(inverted)))]))
-    return proofs.agree(forms[0], forms[1], match.pattern.word, may_solve=bool(match.pattern.custom))
+    return bool(proofs.agree(forms[0], forms[1], match.pattern.word, may_solve=bool(match.pattern.custom)))

@@ -144,7 +144,7 @@ def _agree_in_normal_form(first: Form, second: Form, word: int) -> bool:
         return False
 
 
-def _agree_by_solver(first: Form, second: Form) -> bool:
+def _agree_by_solver(first: Form, second: Form) -> bool | None:
     import z3
 
     context, width = z3.Context(), max(first.bits, second.bits) + 1
@@ -187,11 +187,12 @@ def _agree_by_solver(first: Form, second: Form) -> bool:
     solver = z3.Solver(ctx=context)
     solver.set("rlimit", _SOLVER_STEPS)
     solver.add(z3.Or([x != y for x, y in zip(outputs(first), outputs(second), strict=True)]))
-    return bool(solver.check() == z3.unsat)
+    verdict = solver.check()
+    return None if verdict == z3.unknown else bool(verdict == z3.unsat)
 
 
-def agree(first: Form, second: Form, word: int, may_solve: bool = True) -> bool:
-    """For forms with the same inputs. False if they differ, or if no proof is found."""
+def agree(first: Form, second: Form, word: int, may_solve: bool = True) -> bool | None:
+    """For forms with the same inputs. True only if it is proved, and None if the solver ran past its limit."""
     inputs = first.nodes[: first.inputs]
     if sum(node.bits for node in inputs) <= _EXHAUSTIVE_BITS:
         rows = list(itertools.product(*(range(node.high + 1) for node in inputs)))
@@ -207,4 +208,4 @@ def agree(first: Form, second: Form, word: int, may_solve: bool = True) -> bool:
     ]
     if evaluate(first, rows) != evaluate(second, rows):
         return False
-    return cache.cached_data("proofs", (first, second, _SOLVER_STEPS), lambda: _agree_by_solver(first, second))
+    return cache.cached_data("verdicts", (first, second, _SOLVER_STEPS), lambda: _agree_by_solver(first, second))
