@@ -1,4 +1,4 @@
-/* Division, which these cores have no instruction for. A divisor of 0 gives a quotient of all ones. */
+/* Division and leading zeros, for cores with no such instruction. A divisor of 0 gives a quotient of all ones. */
 #include <stdint.h>
 
 #define WEAK __attribute__((weak))
@@ -47,4 +47,11 @@ WEAK uint64_t __aeabi_idivmod(int32_t x, int32_t y) {
 
 WEAK uint32_t __aeabi_uidiv(uint32_t x, uint32_t y) { return __aeabi_uidivmod(x, y); }
 WEAK int32_t __aeabi_idiv(int32_t x, int32_t y) { return __aeabi_idivmod(x, y); }
+
+WEAK int __clzsi2(uint32_t x) {
+    int zeros = 0;
+    for (int step = 16; step; step >>= 1)
+        if (x >> (32 - step) == 0) zeros += step, x <<= step;
+    return zeros + !x;
+}
 #endif
