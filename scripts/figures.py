@@ -173,5 +173,36 @@ def validation() -> Figures:
     }
 
 
+def matching() -> Figures:
+    """It runs the tutorial of that page."""
+    page = (ROOT / "docs" / "matching.md").read_text("utf-8")
+    files = re.findall(r"^```\w+ (\S+)\n(.*?)^```$", page, re.M | re.S)
+    written = "".join(f"cat > {name} <<'END'\n{text}END\n" for name, text in files)
+    _, run, sweep = printed(written, *re.findall(r"^```sh\n(.*?)^```$", page, re.M | re.S))
+    folder, libraries = ROOT / "tests" / "matching", RECORDED["libraries"]
+    sigmas = [folder / f"{name}.toml" for name in ("sig0", "sig1", "sum0", "sum1")]
+    before, after = (
+        isalab.run(folder / "sha256.c", core=M0, ext=ext, regions="compress").regions["compress"]["cycles"]
+        for ext in ([], sigmas)
+    )
+    rows = (
+        [
+            own["program"],
+            f"`{own['ext']}`",
+            own["untouched"],
+            own["matched"],
+            f"{own['untouched'] / own['matched']:.2f}",
+        ]
+        for own in libraries.values()
+    )
+    return {
+        "matching-run": fenced("\n".join(re.findall(r"^(?:cycles|answer|muladd2| +in )[^;\n]*", run, re.M))),
+        "matching-sweep": _titled(sweep, "Speedup of"),
+        "libraries": table(["Program", "Instruction", "Untouched", "Matched", "Speedup"], rows),
+        "ghash-best": f"{libraries['ctmul32']['untouched'] / libraries['ctmul']['matched']:.1f}",
+        "sha-256": f"{before:,} cycles, and {after:,}",
+    }
+
+
 def measured() -> Figures:
-    return commands() | avr() | cortex_m() | compiler() | sparc() | more_units() | validation()
+    return commands() | avr() | cortex_m() | compiler() | sparc() | more_units() | validation() | matching()

@@ -18,7 +18,7 @@ from isalab import _engine
 from isalab._base.errors import InputError, IsalabError, RunError
 from isalab._base.files import Document
 from isalab._base.library import CORES, INSTRUCTIONS, STUDIES
-from isalab._build import programs
+from isalab._build import own_code
 from isalab._build.machine import Machine
 from isalab._cores import resolve
 from isalab._cores.core import Core
@@ -129,7 +129,7 @@ def guests():
 
     def guest(on):
         extensions = Extensions.of(read_all(["poly_mul"]), on.architecture)
-        elf = programs.project(Project.of_source(Path("guest.c")), Machine(on, extensions), lines=True)[0]
+        elf = own_code.elf(Project.of_source(Path("guest.c")), Machine(on, extensions), lines=True)
         return Guest(on, extensions, elf, elf.index(MARK))
 
     by_architecture = {core(name).architecture.name: core(name) for name in CORES.names()}

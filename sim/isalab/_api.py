@@ -41,7 +41,7 @@ class Run:
     footprint: dict[str, int] | None = field(repr=False)
     variant: dict[str, str | int | bool] = field(repr=False)
     binary: str = field(repr=False)
-    matched: list[dict[str, str | int]] = field(repr=False, default_factory=list)
+    matched: list[dict[str, Any]] = field(repr=False, default_factory=list)
     unused: dict[str, str] = field(repr=False, default_factory=dict)
 
 

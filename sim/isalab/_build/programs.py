@@ -147,16 +147,3 @@ def headers(machine: Machine, word: int | None = None) -> tuple[dict[str, str], 
         used, context = {**used, **own.used}, {**context, **own.context}
     generator = Generator(machine, word or machine.extensions.architecture.word, Plan(used, context))
     return {"isalab.h": intrinsics(machine), "kernels.h": generator.kernels_header()}, generator.units
-
-
-def project(
-    own: Project,
-    machine: Machine,
-    lines: bool = False,
-    more: Mapping[str, str] | None = None,
-    flags: Sequence[str] = (),
-) -> tuple[bytes, str]:
-    """Its ELF file, with `more` units of ours, and the compiler's warnings."""
-    included, units = headers(machine)
-    objects, warnings = toolchain.compile_project(own, included, machine.extensions, lines)
-    return link({**units, **(more or {})}, machine, str(own.path), objects, lines, flags), warnings

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from isalab._boundary import Frame
-from isalab._build import programs
+from isalab._build import own_code, programs
 from isalab._build.machine import Machine
 from isalab._compiler.compiler import ASSEMBLY
 from isalab._cores.core import Core
@@ -42,7 +42,7 @@ class Source:
                 name: path.read_text(errors="replace")
                 for name, path in zip(names, program.project.sources, strict=True)
             }
-            elf = programs.project(program.project, machine, lines=True)[0]
+            elf = own_code.elf(program.project, machine, program.edits, lines=True)
         described = Executable(own.label, elf, own.extensions)
         if described.segments() != own.segments():
             return Source(own, warnings=["the compiler makes other code when asked for lines, so there are none"])

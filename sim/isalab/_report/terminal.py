@@ -1,5 +1,9 @@
 """What `run` prints."""
 
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
 from isalab._report import text
 from isalab._run.target import Result
 
@@ -8,6 +12,15 @@ def _time(milliseconds: float) -> str:
     units = {"ms": 1, "\N{MICRO SIGN}s": 1e3, "ns": 1e6}
     unit = next((unit for unit, scale in units.items() if milliseconds * scale >= 1), "ns")
     return f"{milliseconds * units[unit]:,.3f} {unit}"
+
+
+def _places(match: Mapping[str, Any]) -> str:
+    if "lines" not in match:
+        return f"{match['places']} for {match['operation']}"
+    files = itertools.groupby((line.rpartition(":") for line in match["lines"]), key=lambda parts: parts[0])
+    where = "; ".join(f"{file}:{', '.join(parts[2] for parts in own)}" for file, own in files)
+    what = match["places"] if match["operation"] == "plain" else f"all of it, for {match['operation']},"
+    return f"{what} at {where}" if where else str(what).removesuffix(",")
 
 
 def run_report(result: Result) -> str:
@@ -33,7 +46,7 @@ def run_report(result: Result) -> str:
         facts.append((name, f"executed {count:,} times" + (f"; serves {', '.join(served)}" if served else "")))
         places: dict[str, list[str]] = {}
         for match in (match for match in program.matched if match["instruction"] == name):
-            places.setdefault(str(match["function"]), []).append(f"{match['places']} for {match['operation']}")
+            places.setdefault(match["function"], []).append(_places(match))
         facts += [("", f"in {function}: {', '.join(own)}") for function, own in places.items()]
     causes = sorted(((n, cause) for cause, n in measured.cycles_by_cause.items() if n), key=lambda pair: -pair[0])
     parts = [

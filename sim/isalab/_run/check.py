@@ -67,7 +67,7 @@ def examples(definition: Definition) -> int:
     return len(definition.file.examples)
 
 
-def _cases(sizes: Sizes, generator: random.Random) -> Iterator[Numbers]:
+def cases(sizes: Sizes, generator: random.Random) -> Iterator[Numbers]:
     edges = [sorted({0, 1, (1 << bits) - 1, 1 << bits - 1, (1 << bits - 1) - 1}) for bits in sizes.values()]
     for values in itertools.islice(
         itertools.product(*([0, (1 << bits) - 1] for bits in sizes.values())), _MAX_EDGE_CASES
@@ -112,7 +112,7 @@ def _own_probes(instruction: Instruction, generator: random.Random) -> Iterator[
     outputs, inputs = instruction.parameters
     where, state = instruction.definition.document.where("semantics"), frozenset(o.name for o in instruction.state)
     immediates = {operand.name: operand.bits for operand in inputs if operand.kind == "immediate"}
-    variants = list(_cases(immediates, generator))
+    variants = list(cases(immediates, generator))
     variants = variants[:2] + variants[-_IMMEDIATE_VARIANTS:] if immediates else [{}]
 
     def call(name: str, fixed: Numbers) -> str:
@@ -247,7 +247,7 @@ def on_core(definition: Definition, enabled: Sequence[Definition], core: Core) -
     guest = _Guest(instruction, machine, core, list(itertools.chain(*groups, *accumulators)))
 
     def calls(probes: Sequence[_Probe]) -> list[tuple[_Probe, Numbers]]:
-        pairs = zip(itertools.cycle(probes), _cases(probes[0].inputs, generator))
+        pairs = zip(itertools.cycle(probes), cases(probes[0].inputs, generator))
         return [(probe, numbers | dict(probe.fixed or {})) for probe, numbers in pairs]
 
     sequences = [calls(group) for group in groups]

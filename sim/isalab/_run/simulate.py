@@ -166,6 +166,16 @@ class Executable:
         """The address, the encoding and the text of each instruction."""
         return self._program.disassemble(encode(self.extensions.for_engine()))
 
+    def customs(self) -> set[str]:
+        """The enabled instructions that stand in its code."""
+        encodings, found = self.extensions.encodings, set()
+        for _, word, text in self.disassembly() if encodings else ():
+            # One of the core's own may have the same name.
+            own = encodings.get(name := text.partition(" ")[0])
+            if own and int(word.replace(" ", "").ljust(8, "0"), 16) & own.mask == own.bits:
+                found.add(name)
+        return found
+
     def frames(self, addresses: Collection[int]) -> dict[int, tuple[Frame, ...]]:
         """The function at each address, then those inlined there, outermost first."""
         found = decode(self._program.frames(list(addresses)), type=list[tuple[Frame, ...]])
@@ -189,9 +199,12 @@ class Executable:
             raise RunError(f"{self.label}: {function} was never called, or only where it was inlined")
         return measurements
 
-    def run_and_read(self, start: int, length: int, core: Core) -> tuple[Measurement, bytes]:
-        """The whole program, and what a part of memory holds at its end."""
-        (measurement,), (data,) = self._simulate([core], Options(), _Call(outputs=[(start, length)]))
+    def run_and_read(
+        self, start: int, length: int, core: Core, given: bytes = b"", options: Options | None = None
+    ) -> tuple[Measurement, bytes]:
+        """The whole program, and what a part of memory holds at its end. At first that part holds `given`."""
+        call = _Call(None, [Input(address=start, data=list(given))] * bool(given), [(start, length)])
+        (measurement,), (data,) = self._simulate([core], options or Options(), call)
         return measurement, bytes(data)
 
     def call(

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from isalab._base.errors import RunError
-from isalab._build import generator, programs, toolchain
+from isalab._build import generator, own_code, programs, toolchain
 from isalab._build.machine import Machine
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
@@ -32,7 +32,7 @@ def build(
         flags.append(f"-Ttext={_SIMPLESCALAR_TEXT:#x}")
     if not (instance := program.instance):
         assert program.project
-        return programs.project(program.project, machine, more=units, flags=flags)[0]
+        return own_code.elf(program.project, machine, program.edits, more=units, flags=flags)
     inputs = instance.case(program.values).inputs
     names = {symbol.address: name for name, symbol in own.arrays("in_").items() if name != "warm_up"}
     context = {

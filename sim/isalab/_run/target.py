@@ -14,11 +14,13 @@ from isalab._cores.core import Core
 from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
 from isalab._run.simulate import Executable, Measurement, Options
+from isalab._run.unmatched import unmatched
 from isalab._workloads.catalogue import Value, Workload, entries, spelt, with_assignments
 from isalab._workloads.family import Arrays, shown
 from isalab._workloads.project import Project
 
 if TYPE_CHECKING:
+    from isalab._match.edits import Edits
     from isalab._workloads.instance import Instance
 
 MAX_PROGRAM_BYTES = 256 << 20
@@ -29,6 +31,7 @@ _REASONS = {
     "not needed": "it fits, but another instruction or algorithm has taken its place",
     "not bound": "toolchain.use=explicit uses only what [kernels] binds",
     "needs C": "its binding is C that only the styles kernel, double and plain can use",
+    "cannot be matched": "it cannot be matched here, and no intrinsic uses it",
 }
 
 Target: TypeAlias = Workload | Project | Path
@@ -109,10 +112,12 @@ class Program:
     """The instruction that serves each kernel operation that has one."""
     warnings: list[str] = field(default_factory=list)
     project: Project | None = None
-    matched: list[dict[str, str | int]] = field(default_factory=list)
-    """Each instruction with a function, what it does there, and in how many places."""
+    matched: list[dict[str, Any]] = field(default_factory=list)
+    """Each instruction with a function, what it does there, and in how many places. In a user's C, at which lines."""
     unused: dict[str, str] = field(default_factory=dict)
     """Why each of the others is in none."""
+    edits: "Edits | None" = None
+    """How a user's C was rewritten, so that it can be built again."""
 
     @property
     def binary(self) -> str:
@@ -142,7 +147,9 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     """`core` is the unswept one: it decides the algorithms and the schedule."""
     extensions = Extensions.of(definitions, core.architecture)
     if isinstance(target, Path):
-        return Program(Executable(label, read_bytes(target, MAX_PROGRAM_BYTES), extensions))
+        executable = Executable(label, read_bytes(target, MAX_PROGRAM_BYTES), extensions)
+        unused, notes = unmatched(executable, core, "an ELF file has no source; give its C files in a manifest")
+        return Program(executable, warnings=notes, unused=unused)
 
     # Running an ELF file needs none of these, and should start at once.
     from isalab._build import programs
@@ -154,14 +161,18 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     machine = Machine(core, extensions)
     kernels, warnings = machine.services.servers, list(compiler(core.architecture).warnings)
     if isinstance(target, Project):
-        elf, said = programs.project(target, machine)
-        warnings += [*machine.services.notes, *[said] * bool(said)]
+        from isalab._run import matching
+
+        own = matching.choose(label, target, machine, options)
         return Program(
-            Executable(label, elf, extensions),
+            own.executable,
             variant=target.values,
             kernels=kernels,
-            warnings=warnings,
+            warnings=[*warnings, *machine.services.notes, *own.warnings],
             project=target,
+            matched=own.matched,
+            unused=own.unused,
+            edits=own.edits,
         )
     try:
         instance, values, tried, fitted = trial.choose(Instance.of(target, core.architecture), machine, core, options)
@@ -181,7 +192,7 @@ def prepare(label: str, target: Target, core: Core, definitions: Sequence[Defini
     idle = [name for name in algorithms if name in target.pinned and name not in used]
     warnings += [f"{name}={spelt(target.pinned[name])} has no effect with these algorithms" for name in idle]
     chosen = [name for name in variant if name in tried]
-    matched: list[dict[str, str | int]] = [
+    matched: list[dict[str, Any]] = [
         {"instruction": instruction, "function": function, "operation": operation, "places": places}
         for instruction, function, operation, places in matches.used
     ]

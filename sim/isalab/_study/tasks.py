@@ -22,6 +22,7 @@ from isalab._cores.core import Core, Setting
 from isalab._engine import Stop
 from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
+from isalab._match.edits import Edits
 from isalab._peers import backends
 from isalab._run.simulate import Executable, Options
 from isalab._run.target import ABORTED, Program, Result, Target, prepare
@@ -167,7 +168,7 @@ class Recipe:
         identity = cache.digest(elf, numbers, asked, extensions.architecture, extensions.for_engine())
         sha256 = hashlib.sha256(elf).hexdigest()
         description = Description(identity, sha256, program.variant_text, program.chosen_by_trial, program.warnings)
-        return Built(self, description, elf, extensions, program.values)
+        return Built(self, description, elf, extensions, program.values, program.edits)
 
 
 @dataclass(frozen=True)
@@ -177,13 +178,15 @@ class Built:
     elf: bytes
     extensions: Extensions
     values: dict[str, Value]
+    edits: Edits | None = None
 
     def program(self) -> Program:
         with self.recipe.unpacked() as target:
             architecture, word = self.extensions.architecture, int(self.values.get("word", 0))
             instance = Instance.of(target, architecture, word) if isinstance(target, Workload) else None
         project = target if isinstance(target, Project) else None
-        return Program(Executable(self.recipe.label, self.elf, self.extensions), instance, self.values, project=project)
+        executable = Executable(self.recipe.label, self.elf, self.extensions)
+        return Program(executable, instance, self.values, project=project, edits=self.edits)
 
 
 def timing_of(core: Core, extensions: Extensions, backend: str) -> tuple[str, str]:

@@ -20,5 +20,6 @@ class Manifest(Schema):
     function: Annotated[str, Field(min_length=1)] | None = None
     output: str | None = None
     exit_code: Annotated[int, Field(ge=0, le=255)] | None = None
+    computes: dict[str, str] = Field(default={})
     parameters: dict[str, Any] = Field(default={})
     cases: Annotated[list[_Case], ONE_OR_MORE] = Field(default=[])

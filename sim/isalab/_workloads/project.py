@@ -49,6 +49,8 @@ class Project:
     sources: list[Path]
     file: "Manifest"
     pinned: Mapping[str, Value] = field(default_factory=dict)
+    document: Document | None = None
+    """The manifest's text, for errors that only a build can find."""
 
     @staticmethod
     def of_source(path: Path) -> "Project":
@@ -82,7 +84,7 @@ class Project:
                 if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                     raise InputError("is not the name of a macro")
                 _value(given)
-        return Project(path, sources, file)
+        return Project(path, sources, file, document=document)
 
     @property
     def parameters(self) -> list[str]:

@@ -1,0 +1,302 @@
+"""Looks each cone of the graph up among the instructions. A cone may be large, as long as it has few leaves."""
+
+import functools
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias, cast
+
+from isalab._compiler import patterns
+from isalab._compiler.patterns import BIT, WORDS, Feed, Pattern, Signature
+from isalab._form import proofs
+from isalab._form.values import Builder, Form, LimitError
+from isalab._match import meanings, proving
+from isalab._match.graph import Node
+
+_MAX_CUTS = 32
+_MAX_IMMEDIATES = 1024
+_MAX_DEPTH = 200
+# After so many proofs in one function that ran past their limit, the solver is not asked again.
+_MAX_UNDECIDED = 3
+# No carry-less product is written with fewer operations.
+_CARRY_LESS = 16
+_TAKES_CONSTANTS = ("add", "sub", "mul", "and", "or", "xor", "fshl", "fshr", "select", "ult", "ugt", "eq")
+
+Binding: TypeAlias = tuple[Node | int | None, ...]
+"""For each input of an instruction: a word, a constant, or None if it does not matter."""
+_Given: TypeAlias = tuple[int | None, ...]
+"""A binding with `~` its number for each leaf."""
+_Places: TypeAlias = tuple[int, ...]
+
+
+class _Shape(NamedTuple):
+    """What a cone computes of its leaves."""
+
+    what: Form | int | None
+    """An operation, a constant, or None for a leaf. With operands, None puts words together."""
+    operands: tuple[tuple[int, _Places], ...]
+    """The number of each one's shape, and which leaves it takes."""
+    size: int
+    depth: int
+    multiplies: bool
+
+
+class Cut(NamedTuple):
+    leaves: tuple[Node, ...]
+    shape: int
+    members: frozenset[Node]
+    constants: int
+    """How many of its leaves are."""
+
+
+class Offer(NamedTuple):
+    """An output of an instruction that seems to give a word."""
+
+    root: Node
+    cut: Cut
+    pattern: Pattern
+    output: int
+    binding: Binding
+    bits: int
+    """So many of the output's low bits are the word."""
+
+    @property
+    def common(self) -> object:
+        """What the offers for the other outputs of the same call have too."""
+        inputs = sorted(set.intersection(*_inputs_that_matter(self.pattern)))
+        return self.pattern, self.root.line and self.root.line.block, *(self.binding[at] for at in inputs)
+
+
+def with_immediates_listed(pattern: Pattern, sizes: dict[str, int]) -> Pattern:
+    """`sizes` has the bits of each. Those with too many values together are matched like registers."""
+    if math.prod(1 << bits for bits in sizes.values()) > _MAX_IMMEDIATES:
+        return pattern
+    return replace(pattern, row=replace(pattern.row, immediates={n: range(1 << bits) for n, bits in sizes.items()}))
+
+
+@functools.lru_cache(maxsize=256)
+def _feeds(pattern: Pattern) -> dict[frozenset[int], list[Feed]]:
+    """By the leaves that they take."""
+    found: dict[frozenset[int], list[Feed]] = {}
+    for feed in patterns.feeds(pattern):
+        found.setdefault(frozenset(source for source in feed if source >= 0), []).append(feed)
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def _inputs_that_matter(pattern: Pattern) -> list[set[int]]:
+    """For each output, as far as samples show. A mistake only makes a proof fail."""
+    generator, inputs = random.Random(1), pattern.form.nodes[: pattern.form.inputs]
+    rows = [[proving.some(node.high, generator) for node in inputs] for _ in range(128)]
+    usual, found = proofs.evaluate(pattern.form, rows), [set[int]() for _ in pattern.form.outputs]
+    for at, node in enumerate(inputs):
+        changed = proofs.evaluate(
+            pattern.form, [[*row[:at], proving.some(node.high, generator), *row[at + 1 :]] for row in rows]
+        )
+        for output, own in enumerate(found):
+            own.update([at] * any(x[output] != y[output] for x, y in zip(usual, changed, strict=True)))
+    return found
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _index(pattern: Pattern, sizes: frozenset[tuple[int, int]], bits: int) -> dict[Signature, list[tuple[Feed, int]]]:
+    """The feeds and outputs by the signature of their low `bits`, where each source has no more bits than its size."""
+    form, highs = pattern.form, {source: (1 << size) - 1 for source, size in sizes}
+    groups: dict[tuple[int, ...], list[Feed]] = {}
+    for feed in _feeds(pattern).get(frozenset(highs), ()):
+        groups.setdefault(tuple(highs.get(source, -1) for source in feed), []).append(feed)
+    found: dict[Signature, list[tuple[Feed, int]]] = {}
+    for masks, feeds in groups.items():
+        inputs = (node._replace(high=node.high & mask) for node, mask in zip(form.nodes, masks, strict=False))
+        narrowed = replace(form, nodes=(*inputs, *form.nodes[form.inputs :]))
+        for feed, outputs in zip(feeds, patterns.signatures(narrowed, feeds, pattern.word), strict=True):
+            for output, signature in enumerate(outputs):
+                found.setdefault(tuple(value % (1 << bits) for value in signature), []).append((feed, output))
+    return found
+
+
+def _sources(sizes: Sequence[int]) -> Feed | None:
+    """The first leaf of one bit is the one that a carry can take."""
+    bit = sizes.index(1) if 1 in sizes else len(sizes)
+    sources = tuple(BIT if at == bit else at - (at > bit) for at in range(len(sizes)))
+    return sources if len(sizes) - (1 in sizes) <= WORDS else None
+
+
+class Finder:
+    """Remembers what it has found for each shape, so one serves all the functions of a program."""
+
+    def __init__(self, available: Sequence[Pattern], word: int) -> None:
+        self.patterns, self.word = available, word
+        self.needs_products = all(pattern.products == {"mul"} for pattern in available)
+        self._sizes = sorted({size for size in (1, 8, 16, 32) if size < word} | {word - 1, word})
+        immediates = (
+            node.bits
+            for pattern in available
+            for name, node in zip(pattern.row.inputs, pattern.form.nodes, strict=False)
+            if name in pattern.row.immediates and not pattern.is_enumerated(name)
+        )
+        self._constant_sizes = sorted({*immediates, word - 1, word})
+        plain = (sum(not pattern.is_enumerated(name) for name in pattern.row.inputs) for pattern in available)
+        self._most_leaves = max(plain, default=0)
+        self._shapes, self._numbers = [_Shape(None, (), 0, 0, False)], dict[object, int]()
+        self.undecided: dict[object, list[Offer]] = {}
+        """In the function at hand, by the proof that ran past its limit."""
+        self._found = functools.cache(self._look_up)
+        self._form = functools.cache(self._build)
+
+    def _shape(self, what: Form | int | None, parts: Sequence[Cut], leaves: Sequence[Node], multiplies: bool) -> int:
+        operands = tuple((part.shape, tuple(map(leaves.index, part.leaves))) for part in parts)
+        # A shape keeps its form alive, so no other takes its id.
+        key = (what if isinstance(what, int) else (id(what),), operands)
+        if (number := self._numbers.get(key)) is None:
+            below = [self._shapes[part.shape] for part in parts]
+            size = min(_CARRY_LESS, 1 + sum(shape.size for shape in below))
+            depth = 1 + max((shape.depth for shape in below), default=0)
+            number = self._numbers[key] = len(self._shapes)
+            self._shapes.append(_Shape(what, operands, size, depth, multiplies or any(own.multiplies for own in below)))
+        return number
+
+    def _as_leaf(self, word: Node) -> list[Cut]:
+        if word.known is not None:
+            return [Cut((), self._shape(word.known, (), (), False), frozenset(), 0)]
+        return [Cut((word,), 0, frozenset([word]), 0)] if word.home else []
+
+    def _in_register(self, node: Node) -> list[Cut]:
+        """A constant as a leaf, if one word holds it."""
+        low = node.words[0]
+        if node.known is None or low.high < 2:
+            return []
+        leaf = Cut((low,), 0, frozenset([low]), 1)
+        if node.known == low.known:
+            return [leaf]
+        extended = self._shape(meanings.form("sext", node.bits, (self.word,), 0, ()), [leaf], leaf.leaves, False)
+        return [leaf._replace(shape=extended)] * ((1 << node.bits) - node.known <= 1 << self.word - 1)
+
+    def _merged(self, what: Form | None, sides: Sequence[Sequence[Cut]], multiplies: bool) -> list[Cut]:
+        """Those with the fewest leaves, and none that has all the leaves of another."""
+        found: dict[frozenset[Node], tuple[Cut, ...]] = {frozenset(): ()}
+        for side in sides:
+            earlier, found = found, {}
+            for members, parts in earlier.items():
+                for cut in side:
+                    if len(both := members | cut.members) <= self._most_leaves:
+                        found.setdefault(both, (*parts, cut))
+        cuts = list[Cut]()
+        for members in sorted(found, key=len):
+            parts = found[members]
+            constants = sum(leaf.known is not None for leaf in members) if any(p.constants for p in parts) else 0
+            if constants > 1 or any(cut.constants == constants and cut.members < members for cut in cuts):
+                continue
+            leaves = tuple(dict.fromkeys(leaf for part in parts for leaf in part.leaves))
+            cuts.append(Cut(leaves, self._shape(what, parts, leaves, multiplies), members, constants))
+            if len(cuts) == _MAX_CUTS:
+                break
+        return cuts
+
+    def _own_cuts(self, node: Node) -> list[Cut]:
+        """The last has the node's own words as its leaves."""
+        sides = [cast(list[Cut], operand.cuts) for operand in node.operands]
+        if node.name in _TAKES_CONSTANTS:
+            sides = [side + self._in_register(operand) for side, operand in zip(sides, node.operands, strict=True)]
+        cuts = self._merged(node.form, sides, node.name == "mul") if node.form else []
+        if node.words[0] is node:
+            return cuts + self._as_leaf(node)
+        return cuts + self._merged(None, [self._as_leaf(word) for word in node.words], False)
+
+    def _cuts(self, root: Node) -> list[Cut]:
+        waiting, done = [root], set[Node]()
+        while waiting:
+            node = waiting[-1]
+            if missing := [own for own in node.operands if not own.cuts and own not in done]:
+                waiting += missing
+                continue
+            if not node.cuts and node not in done:
+                node.cuts = [*self._own_cuts(node)]
+            done.add(waiting.pop())
+        return cast(list[Cut], root.cuts)
+
+    def sources(self, node: Node) -> frozenset[Node]:
+        """The leaves of its cones with the fewest."""
+        cuts = [cut for cut in self._cuts(node) if not cut.constants]
+        return frozenset(leaf for cut in (*cuts[:2], *cuts[-1:]) for leaf in cut.leaves)
+
+    def _size(self, leaf: Node) -> int:
+        sizes = self._sizes if leaf.known is None else self._constant_sizes
+        return next(size for size in sizes if leaf.high >> size == 0)
+
+    def _build(self, shape: int, sizes: tuple[int, ...]) -> Form | None:
+        """Its leaves are the first inputs. None if it is too large."""
+        build = Builder(sizes)
+
+        @functools.cache
+        def value(number: int, leaves: _Places) -> int:
+            what, below, *_ = self._shapes[number]
+            operands = [value(own, tuple(leaves[at] for at in places)) for own, places in below]
+            if isinstance(what, Form):
+                inputs = zip(operands, what.nodes, strict=False)
+                return build.inline(what, [build.cut(operand, node.bits) for operand, node in inputs])[0]
+            if what is not None:
+                return build.constant(what)
+            moved = (build.apply("shl", own, build.constant(at * self.word)) for at, own in enumerate(operands))
+            return functools.reduce(functools.partial(build.apply, "or"), moved) if operands else leaves[0]
+
+        try:
+            return build.finish([value(shape, tuple(range(len(sizes))))])
+        except LimitError:
+            return None
+
+    def _look_up(self, shape: int, sizes: tuple[int, ...], bits: int) -> list[tuple[Pattern, int, _Given, int]]:
+        own, sources = self._shapes[shape], _sources(sizes)
+        likely = [
+            pattern
+            for pattern in self.patterns
+            if frozenset(sources or ()) in _feeds(pattern)
+            and (not pattern.products or (own.multiplies if "mul" in pattern.products else own.size >= _CARRY_LESS))
+        ]
+        if own.depth > _MAX_DEPTH or not likely or not sources or not (form := self._form(shape, sizes)):
+            return []
+        signature, found = (
+            patterns.signatures(form, [sources], self.word)[0][0],
+            dict[tuple[Pattern, int, _Given], int](),
+        )
+        for pattern in likely * (len(set(signature)) > 1):
+            for width in (self.word, bits)[: 1 + (1 < bits < self.word)]:
+                index = _index(pattern, frozenset(zip(sources, sizes, strict=True)), width)
+                for feed, output in index.get(signature, ()):
+                    matter = _inputs_that_matter(pattern)[output]
+                    binding = tuple(
+                        None if at not in matter else ~source if source < 0 else ~sources.index(source)
+                        for at, source in enumerate(feed)
+                    )
+                    found.setdefault((pattern, output, binding), width)
+        return [(*key, width) for key, width in found.items()]
+
+    def offers(self, root: Node) -> Iterator[Offer]:
+        if self.needs_products and not root.nearness:
+            return
+        for cut in self._cuts(root):
+            if cut.shape == 0 or len(cut.leaves) == cut.constants:
+                continue
+            for pattern, output, own, bits in self._found(cut.shape, tuple(map(self._size, cut.leaves)), root.bits):
+                binding = tuple(each if each is None or each >= 0 else cut.leaves[~each] for each in own)
+                given = zip(pattern.row.inputs, pattern.form.nodes, binding, strict=False)
+                if all(
+                    not isinstance(leaf, Node) or (leaf.known is not None and leaf.known <= node.high)
+                    for name, node, leaf in given
+                    if name in pattern.row.immediates
+                ):
+                    yield Offer(root, cut, pattern, output, binding, bits)
+
+    def proves(self, offer: Offer, binding: Binding) -> bool:
+        """Whether the output is the word, with these operands."""
+        leaves = list(dict.fromkeys([*offer.cut.leaves, *(own for own in binding if isinstance(own, Node))]))
+        sizes = tuple(map(self._size, leaves))
+        if not (sources := _sources(sizes)) or not (form := self._form(offer.cut.shape, sizes)):
+            return False
+        feed = tuple(sources[leaves.index(own)] if isinstance(own, Node) else ~(own or 0) for own in binding)
+        claim = (form, sources, offer.pattern, feed, offer.output, offer.bits)
+        verdict = proving.proves(*claim, len(self.undecided) < _MAX_UNDECIDED)
+        if verdict is None:
+            self.undecided.setdefault(claim, []).append(offer)
+        return bool(verdict)

@@ -1,0 +1,84 @@
+"""The ways in which a function of the user's can use the enabled instructions."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from isalab._match.cover import Cover
+from isalab._match.cuts import Finder
+from isalab._match.edits import Style
+from isalab._match.graph import Graph
+from isalab._match.ir import Function, Line, Module
+from isalab._match.rewriting import Rewriter
+from isalab._match.sums import Sums
+from isalab._match.target import Target
+
+# With more instructions in a function, it is not tried without each.
+_MAX_RIVALS = 4
+
+
+class Place(NamedTuple):
+    instruction: str
+    line: str | None
+    """In the source, as `file:line`."""
+
+
+class Version(NamedTuple):
+    """Of a function."""
+
+    style: Style
+    text: str
+    places: list[Place]
+    undecided: list[Place]
+    """Where a proof ran past its limit."""
+    is_sure: bool
+    """Whether each match seems to save cycles."""
+    spaced: "Version | None" = None
+
+
+class Matcher:
+    def __init__(self, target: Target, may_use_state: bool) -> None:
+        self.target, self.accumulator = target, target.accumulator if may_use_state else None
+        self._finder = functools.cache(self._new_finder)
+
+    def _new_finder(self, without: str | None) -> Finder:
+        available = [own for own in self.target.patterns if not own.row.state and own.custom != without]
+        return Finder(available, self.target.word)
+
+    def version(self, module: Module, name: str, style: Style) -> Version:
+        finder, target = self._finder(style.without), self.target
+        if finder.needs_products and " = mul " not in module.functions[name]:
+            return Version(style, module.functions[name], [], [], True)
+        finder.undecided.clear()
+        function = Function(module.functions[name])
+        graph = Graph(function, module.tables, target.word, target.products)
+        sums = Sums(graph, finder, target, self.accumulator if style.in_state else None)
+        sums.lift()
+        uses = Cover(graph, finder, target, style.is_eager).run()
+        rewriter = Rewriter(graph, target, uses)
+        rewriter.write()
+
+        def place(instruction: str | None, line: Line | None) -> Place:
+            return Place(instruction or "", module.place(line.metadata) if line else None)
+
+        places = [place(use.pattern.custom, use.node.line) for use in uses] + [place(*own) for own in sums.calls]
+        undecided = [place(own.pattern.custom, own.root.line) for some in finder.undecided.values() for own in some]
+        found = Version(style._replace(is_spaced=False), str(function), places, undecided, all(u.pays for u in uses))
+        if not rewriter.space():
+            return found
+        spaced = found._replace(style=style._replace(is_spaced=True), text=str(function))
+        return spaced if style.is_spaced else found._replace(spaced=spaced)
+
+    def versions(self, module: Module, name: str, must_use: bool) -> Iterator[Version]:
+        """The first uses the instructions wherever they fit, and with `must_use` all do."""
+        found = [self.version(module, name, Style(in_state=own)) for own in (True, False)[not self.accumulator :]]
+        if not must_use:
+            found += [
+                self.version(module, name, own.style._replace(is_eager=False)) for own in found if not own.is_sure
+            ]
+            last = found[-1]
+            used = dict.fromkeys(place.instruction for place in last.places)
+            rivals = used if 1 < len(used) <= _MAX_RIVALS and not last.style.in_state else ()
+            found += [self.version(module, name, last.style._replace(without=rival)) for rival in rivals]
+        for own in found:
+            yield from filter(None, (own, own.spaced))
