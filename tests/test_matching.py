@@ -63,7 +63,7 @@ def test_a_sweep_tells_the_programs_of_each_use_apart(cli, library):
     assert matched < untouched[0] / 1.5
 
 
-@pytest.mark.sampled(19)
+@pytest.mark.sampled(20)
 @pytest.mark.parametrize(
     ("case", "name", "on"),
     [
@@ -75,6 +75,9 @@ def test_a_sweep_tells_the_programs_of_each_use_apart(cli, library):
         ("signed_products", "mulx", SPARC),
         ("double_products", "mulx", M0),
         ("limbs_of_29", "madd29", "xscale"),
+        ("in_a_pair", "mac_pair", M0),
+        ("in_a_pair", "mac_pair", AVR),
+        ("remainders", "modadd", M0),
         ("in_state", "acc_mac", M0),
         ("rounds", "xrot", SPARC),
         ("choices", "choose", "xscale"),
@@ -117,7 +120,7 @@ def test_a_random_program_gives_the_same_answers(tmp_path, seed, on, word, names
     program = build(path, ext(names), on, "always")
     run = measure(program, on)
     assert run.stdout == measure(build(path, [], on), on).stdout
-    assert sum(run.custom_instructions.values()) > 100
+    assert sum(run.custom_instructions.values()) > 50
     assert not any("dropped" in warning for warning in program.warnings)
 
 

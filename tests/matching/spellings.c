@@ -95,6 +95,25 @@ PROGRAM(signed_limbs) {
 }
 #endif
 
+#if defined HAVE_EXT_mac_pair || !INTRINSIC
+PROGRAM(in_a_pair) {
+    EACH {
+        dword sum = 0;
+        for (int j = 0; j <= i; j++) { EITHER(sum += (dword)a[j] * b[i - j], ext_mac_pair(&sum, a[j], b[i - j], sum)); }
+        r[2 * i] = sum, r[2 * i + 1] = sum >> W;
+    }
+}
+#endif
+
+#if (defined HAVE_EXT_modadd || !INTRINSIC) && W == 32
+PROGRAM(remainders) {
+    EACH {
+        const word x = a[i], y = b[i];
+        EITHER(r[i] = ((x >> 16) + (y >> 16)) % 3329 * 65536 + ((uint16_t)x + (uint16_t)y) % 3329, ext_modadd(&r[i], x, y));
+    }
+}
+#endif
+
 #if defined HAVE_EXT_madd29 || !INTRINSIC
 PROGRAM(limbs_of_29) {
     EACH {

@@ -43,8 +43,10 @@ def matcher(machine: Machine, may_use_state: bool) -> "Matcher":
     for name in (instruction.name for instruction in extensions.instructions):
         rule = opcodes.pipeline.classes[opcodes.classes[f"ext_{name}"]].cases[-1]
         latencies[name] = max(0, max(rule.results[:2]) - rule.issue)
-    word, flag = extensions.architecture.word, (assembler.to_flag, assembler.from_flag)
-    return Matcher(Target(extensions.instructions, word, opcodes.cycles, latencies, products, *flag), may_use_state)
+    word, pairs = extensions.architecture.word, extensions.architecture.fixed_pairs
+    flag = assembler.to_flag, assembler.from_flag
+    target = Target(extensions.instructions, word, opcodes.cycles, latencies, products, pairs, *flag)
+    return Matcher(target, may_use_state)
 
 
 class Sources:

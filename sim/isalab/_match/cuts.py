@@ -138,7 +138,7 @@ class Finder:
         )
         self._constant_sizes = sorted({*immediates, word - 1, word})
         plain = (sum(not pattern.is_enumerated(name) for name in pattern.row.inputs) for pattern in available)
-        self._most_leaves = max(plain, default=0)
+        self._most_leaves = min(WORDS + 1, max(plain, default=0))
         self._shapes, self._numbers = [_Shape(None, (), 0, 0, False)], dict[object, int]()
         self.undecided: dict[object, list[Offer]] = {}
         """In the function at hand, by the proof that ran past its limit."""

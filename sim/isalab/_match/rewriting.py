@@ -1,5 +1,6 @@
 """Writes the chosen instructions into a function."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -14,11 +15,14 @@ class Rewriter:
         self.graph, self.function, self.target, self.word = graph, graph.function, target, graph.word
         self.calls = {use.node.line: use for use in uses if use.node.line}
         self._given: dict[Node, str] = {}
-        self._arguments: dict[Line, list[str]] = {}
+        self._arguments: dict[Line, str] = {}
         self._outputs: dict[Line, list[Line]] = {}
 
     def _before(self, line: Line, text: str) -> str:
         return self.function.add(text, line, line.at - 0.25).name or ""
+
+    def _after(self, line: Line, text: str) -> str:
+        return self.function.add(text, line, line.at + 0.25).name or ""
 
     def _word(self, line: Line, name: str, bits: int, at: int) -> str:
         """Of a value, for use by `line`."""
@@ -57,11 +61,12 @@ class Rewriter:
 
     def write(self) -> None:
         for line, use in self.calls.items():
-            texts = (self.target.output(use.pattern, line.name, at) for at in range(len(use.pattern.row.outputs)))
+            texts = self.target.outputs(use.pattern, line.name, functools.partial(self._after, line))
             self._outputs[line] = [self.function.add(text, line, line.at + 0.25) for text in texts]
             self._given |= {offer.root: self._outputs[line][offer.output].name or "" for offer in use.offers}
         for line, use in self.calls.items():
-            self._arguments[line] = [self._argument(line, own) for own in use.binding]
+            words = [self._argument(line, own) for own in use.binding]
+            self._arguments[line] = self.target.arguments(use.pattern, words, functools.partial(self._before, line))
             line.text = self.target.call(use.pattern, self._arguments[line])
         for line in dict.fromkeys(line for use in self.calls.values() for line in use.lines):
             self._patch(line)

@@ -157,12 +157,16 @@ class Sums:
         )
 
     def _follow(self, recipe: Recipe, inputs: Sequence[str], like: Line) -> list[str]:
-        values, add = list(inputs), functools.partial(self.graph.function.add, like=like, at=like.at - 0.5)
+        values, function, at = list(inputs), self.graph.function, like.at - 0.5
+
+        def add(text: str) -> str:
+            return function.add(text, like, at).name or ""
+
         for pattern, sources in recipe.steps:
-            arguments = [str(~own.at) if own.at < 0 else values[own.at] for own in sources]
-            count = len(recipes.plain_outputs(pattern))
-            call = add(self.target.call(pattern, arguments), is_pure=False, has_value=count > 0).name
-            values += [add(self.target.output(pattern, call, at)).name or "" for at in range(count)]
+            words = [str(~own.at) if own.at < 0 else values[own.at] for own in sources]
+            text = self.target.call(pattern, self.target.arguments(pattern, words, add))
+            call = function.add(text, like, at, is_pure=False, has_value=bool(recipes.plain_outputs(pattern)))
+            values += map(add, self.target.outputs(pattern, call.name, add))
             self.calls.append((pattern.custom or "", like))
         return [values[own.at] for own in recipe.outputs]
 

@@ -1,15 +1,16 @@
 """The enabled instructions as the matcher sees them: what each costs, and how IR calls it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from isalab._base.assembly import Row
 from isalab._compiler import patterns, recipes
 from isalab._compiler.patterns import Pattern
 from isalab._compiler.recipes import Recipe
 from isalab._ext.definition import Instruction
+from isalab._ext.operands import Operand
 from isalab._match import ir
 from isalab._match.cuts import Binding, with_immediates_listed
 from isalab._match.graph import Node, Products
@@ -17,14 +18,21 @@ from isalab._match.graph import Node, Products
 _TO_FLAG, _FROM_FLAG = 1, 2
 
 
+Add: TypeAlias = Callable[[str], str]
+"""Puts a line before the one at hand, and gives its name."""
+
+
 def can_match(instruction: Instruction) -> bool:
-    """Whether each of its operands is a word, an immediate or state."""
-    return {own.kind for own in (*instruction.inputs, *instruction.outputs)} <= {
-        "register",
-        "immediate",
-        "carry",
-        "state",
-    }
+    """Loads and stores are clang's to place."""
+    return not instruction.accesses
+
+
+class _Place(NamedTuple):
+    """An operand of inline assembly."""
+
+    operand: Operand
+    bits: int
+    constraint: str
 
 
 class Accumulator(NamedTuple):
@@ -45,6 +53,8 @@ class Target:
     latencies: dict[str, int]
     """For each instruction, the cycles that a use of its last result would wait."""
     products: Products
+    fixed_pairs: Sequence[tuple[str, str]]
+    """The registers for pairs, where the compiler cannot choose them."""
     to_flag: Callable[[str], str]
     from_flag: Callable[[str], str]
     """Assembly that moves the carry between the flag and a register."""
@@ -85,35 +95,60 @@ class Target:
                 cost += (own.high if isinstance(own, Node) else own or 0).bit_length() / 1e4
         return cost
 
-    def call(self, pattern: Pattern, arguments: Sequence[str], is_fixed: bool = False) -> str:
+    def _places(self, pattern: Pattern) -> tuple[list[_Place], list[_Place]]:
+        """Those of the outputs, and those of the inputs."""
+        instruction = self.patterns[pattern]
+
+        def places(own: Operand) -> list[_Place]:
+            if own.kind == "pair" and self.fixed_pairs:
+                return [
+                    _Place(own, self.word, f"{{{name}}}") for name in self.fixed_pairs[instruction.pair_slots[own.name]]
+                ]
+            return [_Place(own, 32, "i") if own.kind == "immediate" else _Place(own, max(own.bits, self.word), "r")]
+
+        outputs, inputs = ([place for own in side for place in places(own)] for side in instruction.parameters)
+        return outputs, inputs
+
+    def arguments(self, pattern: Pattern, words: Sequence[str], add: Add) -> str:
+        """Of a call, from a value for each word that it takes."""
+        coming, typed, wide = iter(words), [], f"i{2 * self.word}"
+        for place in self._places(pattern)[1]:
+            value = next(coming)
+            if place.operand.kind == "pair" and place.bits > self.word:
+                low, high = (add(f"zext i{self.word} {own} to {wide}") for own in (value, next(coming)))
+                value = add(f"or disjoint {wide} {low}, {add(f'shl {wide} {high}, {self.word}')}")
+            typed.append(f"i{place.bits} {value}")
+        return ", ".join(typed)
+
+    def call(self, pattern: Pattern, arguments: str, is_fixed: bool = False) -> str:
         """Inline assembly like that of its intrinsic. One that `is_fixed` keeps its place among others that are."""
-        instruction, word = self.patterns[pattern], f"i{self.word}"
-        outputs, inputs = instruction.parameters
-        places = {own.name: at for at, own in reversed(list(enumerate((*outputs, *inputs))))}
-        fields = (f"${{{places[own.name]}{':c' * (own.kind == 'immediate')}}}" for own in instruction.fields)
-        before = [self.to_flag(f"${places[own.name]}") for own in inputs if own.kind == "carry"]
-        after = [self.from_flag(f"${places[own.name]}") for own in outputs if own.kind == "carry"]
+        instruction, (outputs, inputs) = self.patterns[pattern], self._places(pattern)
+        number = [place.operand for place in (*outputs, *inputs)].index
+        fields = (f"${{{number(own)}{':c' * (own.kind == 'immediate')}}}" for own in instruction.fields)
+        before = [self.to_flag(f"${number(own.operand)}") for own in inputs if own.operand.kind == "carry"]
+        after = [self.from_flag(f"${number(own.operand)}") for own in outputs if own.operand.kind == "carry"]
         text = "\n".join([*before, f"{ir.PREFIX}{instruction.name} {', '.join(fields)}", *after])
-        constraints = ["=r"] * len(outputs) + [
-            str(places[own.name]) if own in outputs else "i" if own.kind == "immediate" else "r" for own in inputs
-        ]
+        constraints = [f"={own.constraint}" for own in outputs]
+        constraints += [str(outputs.index(own)) if own in outputs else own.constraint for own in inputs]
         # The intrinsics' text is that of C strings.
         assembly = ir.quoted(text.replace("\\n", "\n").replace("%%", "%"))
         assembly += ", " + ir.quoted(",".join(constraints + ["~{cc}"] * bool(before or after)))
-        typed = (
-            f"{'i32' if own.kind == 'immediate' else word} {value}"
-            for own, value in zip(inputs, arguments, strict=True)
-        )
         effect = "sideeffect " * (is_fixed or bool(instruction.state))
         memory = "" if effect else " memory(none)"
-        return f"call {self.result(pattern)} asm {effect}{assembly}({', '.join(typed)}) nounwind{memory}"
+        return f"call {self._result(pattern)} asm {effect}{assembly}({arguments}) nounwind{memory}"
 
-    def result(self, pattern: Pattern) -> str:
-        """The type of a call."""
-        words = [f"i{self.word}"] * len(recipes.plain_outputs(pattern))
-        return f"{{ {', '.join(words)} }}" if words[1:] else words[0] if words else "void"
+    def _result(self, pattern: Pattern) -> str:
+        kinds = [f"i{place.bits}" for place in self._places(pattern)[0]]
+        return f"{{ {', '.join(kinds)} }}" if kinds[1:] else kinds[0] if kinds else "void"
 
-    def output(self, pattern: Pattern, call: str | None, at: int) -> str:
-        """The text of a line that gives one output of a call."""
-        result = self.result(pattern)
-        return f"extractvalue {result} {call}, {at}" if "{" in result else f"bitcast {result} {call} to {result}"
+    def outputs(self, pattern: Pattern, call: str | None, add: Add) -> Iterator[str]:
+        """For each word that a call gives, the text of a line that has it."""
+        result = self._result(pattern)
+        for at, (_, bits, _) in enumerate(self._places(pattern)[0]):
+            text = f"extractvalue {result} {call}, {at}" if "{" in result else f"bitcast {result} {call} to {result}"
+            if bits == self.word:
+                yield text
+            else:
+                pair = add(text)
+                for own in (pair, add(f"lshr i{bits} {pair}, {self.word}")):
+                    yield f"trunc i{bits} {own} to i{self.word}"
