@@ -143,14 +143,6 @@ def sparc() -> Figures:
     return figures | {"words-apart": f"{apart - 1:.1%}"}
 
 
-def more_units() -> Figures:
-    wide = {"ext": ["poly_mul"], "pipeline.width": [2], "pipeline.order": ["out-of-order"], "units.alu.count": [1, 2]}
-    one, two = cycles(["ecdh:curve=B-283"], "xscale", wide)
-    if two <= one:
-        sys.exit("docs/timing.md needs another example of a program that more ALUs make slower")
-    return {"more-alus": f"{two / one - 1:.1%}"}
-
-
 def validation() -> Figures:
     chips, errors = RECORDED["chips"], validate.errors()
     off = {name: chip["ours"] / chip["theirs"] - 1 for name, chip in chips.items()}
@@ -205,4 +197,4 @@ def matching() -> Figures:
 
 
 def measured() -> Figures:
-    return commands() | avr() | cortex_m() | compiler() | sparc() | more_units() | validation() | matching()
+    return commands() | avr() | cortex_m() | compiler() | sparc() | validation() | matching()
