@@ -66,6 +66,9 @@ _BINARY = re.compile(rf"(?:icmp{_FLAGS} )?(\w+){_FLAGS} i(\d+) ({_VALUE}), ({_VA
 _CAST = re.compile(rf"(zext|sext|trunc|freeze|bitcast){_FLAGS} i(\d+) ({_VALUE})(?: to i(\d+))?$")
 _SELECT = re.compile(rf"select i1 ({_VALUE}), i(\d+) ({_VALUE}), i\d+ ({_VALUE})$")
 _CALL = re.compile(r"(?:tail )?call [^@]*@llvm\.([\w.]+)\.i(\d+)\((.*)\)(?: #\d+)?$")
+# An attribute such as `range(i32 1, 257)` has a comma and numbers of its own.
+_ARGUMENT = re.compile(rf"i(\d+)(?: [a-z]+(?:\([^()]*\))?)* ({_VALUE})")
+_COMMA = re.compile(r", (?![^()]*\))")
 _MEMBER = re.compile(rf"extractvalue {{ i\d+, i1 }} (%{NAME}), ([01])$")
 _POINTER = r"ptr(?: addrspace\(\d\))?"
 _LOAD = re.compile(rf"load i(\d+), {_POINTER} (%{NAME}), align \d+$")
@@ -93,10 +96,10 @@ def number(text: str, bits: int) -> int | None:
 def _call(text: str) -> Operation | None:
     if not (call := _CALL.match(text)):
         return None
-    texts = [argument.rpartition(" ")[2] for argument in call[3].split(", ") if not argument.startswith("i1 ")]
-    if not all(re.fullmatch(_VALUE, text) for text in texts):
-        return None
-    return Operation(call[1], int(call[2]), tuple((int(call[2]), text) for text in texts))
+    arguments = [_ARGUMENT.fullmatch(argument) for argument in _COMMA.split(call[3])]
+    # One of another size only says where the result is undefined.
+    operands = tuple((int(own[1]), own[2]) for own in arguments if own and own[1] == call[2])
+    return Operation(call[1], int(call[2]), operands) if all(arguments) else None
 
 
 def _unchecked(line: Line, function: Function, tables: dict[str, Table]) -> Operation | None:
