@@ -7,8 +7,9 @@ import re
 import pytest
 
 import random_c
+from isalab._base.errors import RunError
 from isalab._form import proofs
-from isalab._match import proving
+from isalab._match import hints, proving
 from support import PROGRAMS, ROOT, build, definition, measure, named_blocks, needs
 from sweeping import rows_of
 
@@ -135,6 +136,18 @@ def test_a_cone_that_differs_on_one_input_is_not_matched(tmp_path):
     assert program.unused == {"almost": "fits nowhere"}
 
 
+def test_the_range_that_clang_notes_on_an_argument_is_no_operand(tmp_path):
+    text = """volatile uint32_t in = 0x923456c8;
+    static uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
+    __attribute__((noinline)) uint64_t f(uint8_t a, uint32_t b, uint64_t c) {
+        return ((uint64_t)least(a, b) << 30 | b) * c;
+    }
+    int main(void) { return f(in, in, 77ull * in) != (200ull << 30 | 0x923456c8) * 77 * 0x923456c8; }"""
+    program = build(source(tmp_path, text), ext("muladd"), M0, "always")
+    assert "f" in {own["function"] for own in program.matched}
+    assert measure(program, M0).exit_code == 0
+
+
 def test_volatile_accesses_keep_their_number_and_order(tmp_path):
     """In `late`, the second word's operand is read only after the first word is stored."""
     text = """volatile uint32_t port[8];
@@ -219,6 +232,14 @@ def test_gcc_is_told_that_nothing_can_be_matched(cli, library):
     assert "nothing can be matched, since that takes clang's IR" in " ".join(done.err.split())
 
 
+def test_link_time_optimisation_is_told_that_nothing_can_be_matched(tmp_path):
+    source(tmp_path, "volatile uint32_t in = 77;\nint main(void) { put((uint64_t)in * in >> 32); }")
+    (path := tmp_path / "lto.toml").write_text('sources = "program.c"\nflags = ["-flto"]')
+    program = build(path, ext("muladd"), M0)
+    assert program.unused == {"muladd": "cannot be matched"}
+    assert "nothing can be matched, since -flto" in program.warnings[-1]
+
+
 WHOLE = """
 static void product(uint32_t *hi, uint32_t x, uint32_t *lo, uint32_t y) {
     *lo = *hi = 0;
@@ -262,6 +283,64 @@ def test_a_whole_function_gives_way_to_the_instruction(tmp_path, on, name, compu
     assert run.stdout == measure(build(path, [], on), on).stdout
     assert {own["function"]: own["operation"] for own in program.matched if own["operation"] != "plain"} == computes
     assert all(run.custom_instructions.values())
+
+
+MEASURED = """
+volatile uint32_t in = 0x12345674;
+uint64_t product(uint32_t x, uint32_t y) {
+    uint64_t r = 0, t[16] = {0, x};
+    for (int i = 2; i < 16; i++) t[i] = i & 1 ? t[i - 1] ^ x : t[i / 2] << 1;
+    for (int i = 28; i >= 0; i -= 4) r = r << 4 ^ t[y >> i & 15];
+    return r;
+}
+uint64_t (*volatile through)(uint32_t, uint32_t) = product;
+int main(void) {
+    put(through(in, in));
+    for (int i = 0; i < in % 16; i++) put(product(in + i, in) >> 16);
+}
+"""
+
+
+@pytest.fixture
+def measured(tmp_path):
+    path = manifest(tmp_path, 'product = "gf2_mul"')
+    path.write_text(f'function = "product"\n{path.read_text()}')
+    source(tmp_path, MEASURED)
+    return path
+
+
+def test_a_measured_function_keeps_its_calls_when_it_gives_way(measured):
+    assert measure(build(measured, ext("poly_mul"), M0), M0).custom_instructions == {"poly_mul": 5}
+
+
+def test_calls_that_are_inlined_do_not_pass_for_a_gain(measured, monkeypatch):
+    monkeypatch.setattr(hints, "with_calls_kept", lambda module, untouched, names: module)
+    program = build(measured, ext("poly_mul"), M0)
+    assert program.matched == []
+    assert any("dropped" in own and "product is inlined otherwise" in own for own in program.warnings)
+    with pytest.raises(RunError, match="product is inlined otherwise"):
+        build(measured, ext("poly_mul"), M0, "always")
+
+
+@pytest.mark.long
+def test_a_sweep_keeps_the_calls_of_its_regions(cli, tmp_path):
+    manifest(tmp_path, 'product = "gf2_mul"')
+    source(tmp_path, MEASURED)
+    study = f'workloads = ["whole.toml"]\ncore = "{M0}"\nregions = ["product"]\n[axes]\next = [[], ["poly_mul"]]'
+    (tmp_path / "study.toml").write_text(study)
+    assert cli("sweep", tmp_path / "study.toml", "--formats", "csv", "--out", tmp_path / "out").status == 0
+    assert [row["region.product.calls"] for row in rows_of(tmp_path / "out" / "results.csv")] == ["5", "5"]
+
+
+def test_always_says_that_the_output_has_changed(tmp_path):
+    path = manifest(tmp_path, 'low = "gf2_mul"')
+    text = """volatile uint32_t in = 77, calls;
+    uint32_t low(uint32_t x, uint32_t y) { uint32_t r = 0; for (; y; y >>= 1, x <<= 1) r ^= x & -(y & 1);
+        return calls++, r; }
+    int main(void) { put(low(in, in)); return calls; }"""
+    source(tmp_path, text)
+    (warning,) = build(path, ext("poly_mul"), M0, "always").warnings
+    assert warning.endswith("prints or returns something else than it does without the instructions")
 
 
 @pytest.mark.sampled(4)

@@ -76,9 +76,12 @@ class Sources:
     def module(self, unit: str, edits: Edits) -> ir.Module:
         """Optimised, with the substitutions and the hints."""
         substitutions, given = [own for own in edits.substitutions if own.key[0] == unit], edits.hints.get(unit)
-        if (key := repr((unit, substitutions, given))) not in self._modules:
+        measured = edits.measured if substitutions or given else ()
+        if (key := repr((unit, substitutions, given, measured))) not in self._modules:
             if substitutions or given:
                 module, helpers = self._substituted(unit, substitutions)
+                if measured:
+                    module = hints.with_calls_kept(module, self.module(unit, Edits()), measured)
                 text = self.units[unit].optimised(hints.hinted(module, given) if given else module.text, helpers)
             else:
                 text = self.units[unit].ir()

@@ -43,3 +43,5 @@ class Edits(NamedTuple):
     substitutions: Sequence[Substitution] = ()
     hints: Mapping[str, Hints] = {}
     styles: Mapping[Key, Style] = {}
+    measured: Sequence[str] = ()
+    """Functions whose calls have to stay when a unit is optimised again."""

@@ -5,7 +5,7 @@ So a unit can be optimised again with hints. The loops around a match are marked
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from isalab._match.edits import Hints
 from isalab._match.ir import Module, callees, named
@@ -47,6 +47,10 @@ def _marked(function: str, matters: Callable[[str], bool]) -> str:
     return "\n".join(lines)
 
 
+def _with_attribute(function: str, attribute: str) -> str:
+    return re.sub(r" #\d+", rf"\g<0> {attribute}", function, count=1)
+
+
 def hinted(module: Module, hints: Hints) -> str:
     """Of a module that is not optimised, where a loop's blocks still stand together."""
     numbers = "|".join({place.rpartition(":")[2] for place in hints.lines})
@@ -63,8 +67,15 @@ def hinted(module: Module, hints: Hints) -> str:
         for name in having
     }
     for name in having.intersection(hints.inlined):
-        functions[name] = re.sub(r" #\d+", r"\g<0> alwaysinline", functions[name], count=1)
+        functions[name] = _with_attribute(functions[name], "alwaysinline")
     return module.rewritten(functions)
+
+
+def with_calls_kept(module: Module, untouched: Module, names: Collection[str]) -> Module:
+    """Those of the functions that the `untouched` unit still calls after optimisation are not inlined."""
+    called = named("\n".join(re.findall(r"\bcall [^@\n]*@\S+?\(", untouched.text)))
+    kept = (name for name in names if name in called and name in module.functions)
+    return Module(module.rewritten({name: _with_attribute(module.functions[name], "noinline") for name in kept}))
 
 
 def unmarked(text: str) -> str:

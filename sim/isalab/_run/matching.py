@@ -47,6 +47,8 @@ class Choice(NamedTuple):
 class _Timed(NamedTuple):
     cycles: int
     answer: str
+    calls: int
+    """Of the function that is measured, if one is."""
     by_function: dict[str, int]
     """Callees included. One that shares its name with another has those of the whole program."""
 
@@ -83,7 +85,7 @@ class _Trial:
         self.notes, self.fitted, self.undecided = list[str](), set[str](), list["Place"]()
         self.reason = "not needed" if self.must_use else "does not pay"
         """Why an instruction that fits is not used."""
-        self.named = {sources.project.file.function, *options.regions}
+        self.named = sorted(filter(None, {sources.project.file.function, *options.regions}))
         """The functions that are measured, and so have to stay."""
         self.functions: Sequence[str] = ()
         """Those that have versions."""
@@ -94,12 +96,14 @@ class _Trial:
     def _timed(self, executable: Executable) -> _Timed:
         core, function = self.machine.core, self.sources.project.file.function
         names = _names(executable)
-        options = replace(self.options, regions=[name for name in self.functions if names[name] == 1])
+        regions = [name for name in (*self.functions, function) if name and names[name] == 1]
+        options = replace(self.options, regions=regions)
 
         def make() -> _Timed:
             (own,) = executable.run([core], options, function)
             cycles = {name: own.regions.get(name, {"cycles": own.cycles})["cycles"] for name in self.functions}
-            return _Timed(own.cycles, cache.digest(own.stdout, own.stderr, own.exit_code), cycles)
+            calls = own.regions[function]["calls"] if function else 0
+            return _Timed(own.cycles, cache.digest(own.stdout, own.stderr, own.exit_code), calls, cycles)
 
         asked = options.surroundings, options.max_instructions, function, self.functions
         timing = resolve.for_engine(core, executable.extensions)
@@ -121,11 +125,26 @@ class _Trial:
             self.reason = "cannot be matched"
         return False
 
+    def _same_work(self, candidate: _Candidate) -> _Timed:
+        """A call that is inlined is not measured, and would pass for a gain."""
+        function, calls = self.sources.project.file.function, self._timed(self.plain).calls
+        is_gone = function and function not in _names(candidate.executable)
+        if is_gone or (timed := self._timed(candidate.executable)).calls != calls:
+            cause = f"with the instructions, {function} is inlined otherwise, and so other calls would be measured"
+            raise RunError(f"{self.label}: {cause}; mark it noinline, or call it from another file")
+        return timed
+
     def _checked(self, candidate: _Candidate) -> _Timed:
-        timed = self._timed(candidate.executable)
+        timed = self._same_work(candidate)
         if timed.answer != self._timed(self.plain).answer:
             raise RunError(f"{self.label} then prints or returns something else")
         return timed
+
+    def _differs(self, forced: _Candidate) -> bool:
+        """What `always` asks for cannot be dropped."""
+        if differs := self._same_work(forced).answer != self._timed(self.plain).answer:
+            self.notes.append(f"{self.label} prints or returns something else than it does without the instructions")
+        return differs
 
     def _faster(self, first: _Candidate, second: _Candidate) -> _Candidate:
         """The first of equals."""
@@ -151,11 +170,12 @@ class _Trial:
         best, (substitutions, notes) = self._built(Edits(), {}), claims.tested(self.sources, self.options)
         self.notes += notes
         self.fitted.update(self.machine.services.servers[own.operation] for own in substitutions)
+        edits = Edits(substitutions, measured=self.named) if substitutions else Edits()
         if self.must_use:
-            return self._built(Edits(substitutions), {})
+            return self._built(edits, {})
         if substitutions and self._can_measure:
             with self._trying():
-                return self._faster(best, self._built(Edits(substitutions), {}))
+                return self._faster(best, self._built(edits, {}))
         return best
 
     def _versions(self, matcher: "Matcher", functions: Mapping[Key, Module]) -> _Versions:
@@ -209,7 +229,7 @@ class _Trial:
 
     def _hinted(self, best: _Candidate, matcher: "Matcher", given: Mapping[str, Hints]) -> _Candidate:
         """Optimised as it would be with intrinsics. There too, a version has to beat the function without any."""
-        edits = best.edits._replace(hints=given)
+        edits = best.edits._replace(hints=given, measured=self.named)
         functions = self.sources.functions(best.linked, edits)
         versions = self._versions(matcher, {key: own for key, own in functions.items() if key[0] in given})
         versions = {key: own for key, own in versions.items() if self.must_use or key[1] not in self.idle}
@@ -233,6 +253,8 @@ class _Trial:
         if self.must_use:
             best = self._with(best, {key: own[0] for key, own in versions.items()})
         is_open = any(len(own) > self.must_use for own in versions.values()) or self._hints(versions, functions)
+        if self.must_use and (is_open or best.edits.substitutions) and self._can_measure and self._differs(best):
+            return best
         if is_open and self._can_measure:
             with self._trying():
                 running = self._running(base, versions)
@@ -261,15 +283,23 @@ def _matched(best: _Candidate, sources: Sources) -> list[dict[str, Any]]:
     return [dict(zip(("instruction", "function", "operation", "places", "lines"), own, strict=True)) for own in found]
 
 
+def _obstacle(sources: Sources) -> str | None:
+    """Why nothing can be matched."""
+    if not any(unit.is_c for unit in sources.units.values()):
+        return "its sources are all assembly"
+    if sources.machine.core.architecture.compiler == "gcc":
+        return "that takes clang's IR, and toolchain.compiler is gcc"
+    is_compiled = all(own.startswith(b"\x7fELF") for own in sources.objects.values())
+    return None if is_compiled else "-flto in its flags leaves the code to the linker"
+
+
 def choose(label: str, project: Project, machine: Machine, options: Options) -> Choice:
     claims.check_names(project)
     with own_code.sources(project, machine) as sources:
         plain = Executable(label, sources.link(sources.objects), machine.extensions)
-        said, is_gcc = [sources.warnings] * bool(sources.warnings), machine.core.architecture.compiler == "gcc"
-        has_c = any(unit.is_c for unit in sources.units.values())
-        if is_gcc or not has_c or machine.use == "explicit" or not machine.extensions.instructions:
-            why = "that takes clang's IR, and toolchain.compiler is gcc" if has_c else "its sources are all assembly"
-            unused, notes = unmatched(plain, machine.core, why)
+        said, why = [sources.warnings] * bool(sources.warnings), _obstacle(sources)
+        if why or machine.use == "explicit" or not machine.extensions.instructions:
+            unused, notes = unmatched(plain, machine.core, why or "")
             return Choice(plain, said + notes, [], unused)
         trial = _Trial(sources, plain, options)
         best = trial.run()

@@ -156,7 +156,9 @@ class Recipe:
     def build(self, stop: Stop) -> "Built | Failure":
         try:
             with self.unpacked() as target:
-                program = prepare(self.label, target, self.core, self.definitions, self.method.options(stop))
+                # Matching leaves the calls of these in place.
+                options = self.method.options(stop, self.method.regions if isinstance(target, Project) else ())
+                program = prepare(self.label, target, self.core, self.definitions, options)
             case = program.instance and program.instance.case(program.values)
         except BaseException as error:
             return Failure.of(error)
