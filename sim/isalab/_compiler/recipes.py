@@ -123,12 +123,14 @@ class Recipe:
         return Recipe(self.inputs, self.steps + later.steps, self.outputs + later.outputs, self.claims + later.claims)
 
 
-def plain_inputs(pattern: Pattern) -> list[str]:
-    return [name for name in pattern.row.inputs if name not in pattern.row.state]
+@functools.lru_cache(maxsize=1 << 12)
+def plain_inputs(pattern: Pattern) -> tuple[str, ...]:
+    return tuple(name for name in pattern.row.inputs if name not in pattern.row.state)
 
 
-def plain_outputs(pattern: Pattern) -> list[str]:
-    return [name for name in pattern.row.outputs if name not in pattern.row.state]
+@functools.lru_cache(maxsize=1 << 12)
+def plain_outputs(pattern: Pattern) -> tuple[str, ...]:
+    return tuple(name for name in pattern.row.outputs if name not in pattern.row.state)
 
 
 @functools.cache

@@ -218,11 +218,11 @@ class Words:
         row, use = pattern.row, Use(pattern, list(inputs), [], self.part, placed, purpose)
         for name in plain_outputs(pattern):
             is_flag = name == row.flag
-            use.outputs.append(
-                Word("result", 1 if is_flag else self.mask, self.part, kind="flag" if is_flag else "word", source=use)
-            )
-        if purpose != "copy_bit":
-            self.flag = next((word for word in use.outputs if word.kind == "flag"), self.flag)
+            word = Word("result", 1 if is_flag else self.mask, self.part, (), 0, "flag" if is_flag else "word")
+            word.source = use
+            use.outputs.append(word)
+            if is_flag and purpose != "copy_bit":
+                self.flag = word
         if row.state:
             writes = [name for name in row.state if name in row.outputs]
             # The state is one value, so an instruction that writes only a piece of it keeps the rest.

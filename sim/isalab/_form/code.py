@@ -44,6 +44,8 @@ class Setting(Protocol):
     registers: int
     """How many can hold operands."""
     has_barrel_shifter: bool
+    in_c: bool
+    """If so, a kernel gets the first of its choices."""
 
     @property
     def cycles(self) -> Callable[[str], float | None]:

@@ -10,9 +10,9 @@ from isalab._workloads.public_key.kernels.strips import INTEGERS, Ring
 
 
 def takes_one_addend(code: Code) -> bool:
-    """Whether a product takes in one word almost for nothing, but not two."""
+    """Whether a product takes in one word for nothing, but not two, and the flag can carry the rest."""
     plain, one, two = (code.setting.cycles(name) or math.inf for name in ("mul", "muladd", "muladd2"))
-    return one < plain + 1.5 and two > one + 1
+    return one < plain + 0.5 and two > one + 1 and not code.setting.in_c
 
 
 def add_row(code: Code, r: Array, t: Source | None, a: Source, x: Number, n: Index, carry_in: Operand = 0) -> Number:
