@@ -30,6 +30,7 @@ Operation: TypeAlias = Literal[
     "div",
     "table",
 ]
+Overwrite: TypeAlias = Literal["follows", "waits", "loads-follow"]
 PredictorKind: TypeAlias = Literal["not-taken", "btb", "bimodal", "gshare", "tournament", "perfect"]
 Replacement: TypeAlias = Literal["round-robin", "lru"]
 Serialises: TypeAlias = Literal["no", "before", "both", "issue"]
@@ -74,6 +75,9 @@ class Class(Struct, frozen=True, kw_only=True):
     lanes: int
     """It must be among so many operations that issue first in its cycle."""
     copy: UnitCopy
+    redirects_early: bool
+    """A mispredicted one sends fetch to its target while it still waits for a lane, which hides that much of the
+    penalty."""
     cases: list[Rule]
     port: MemoryPort | None
     """For an operation that has an access beside its own work."""
@@ -390,6 +394,7 @@ class PipelineConfig(Struct, frozen=True, kw_only=True):
     shift_penalty: int
     late_operands: int
     """Cycles after its issue until an operation needs what it reads late."""
+    overwrite: Overwrite
     mispredict_penalty: int
     taken_penalty: int
     """Cycles without a fetch after a branch rightly predicted as taken, and before another fetch block."""

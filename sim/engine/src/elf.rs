@@ -116,11 +116,12 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
     let header = H::parse(data).map_err(damaged)?;
     let endian = header.endian().map_err(damaged)?;
     let number = header.e_machine(endian);
-    let machine = sets::name_of(number.0, endian == Endianness::Big).unwrap_or_else(|| match number {
-        elf::EM_AARCH64 => "AArch64".into(),
-        elf::EM_X86_64 => "x86-64".into(),
-        other => format!("ELF machine {other:?}"),
-    });
+    let machine =
+        sets::name_of(number.0, header.is_type_64(), endian == Endianness::Big).unwrap_or_else(|| match number {
+            elf::EM_AARCH64 => "AArch64".into(),
+            elf::EM_X86_64 => "x86-64".into(),
+            other => format!("ELF machine {other:?}"),
+        });
     let headers = header.program_headers(endian, data).map_err(damaged)?;
     if header.e_type(endian) == elf::ET_DYN || headers.iter().any(|h| h.p_type(endian) == elf::PT_INTERP) {
         let advice = "link it with -static and without -pie";

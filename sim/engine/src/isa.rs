@@ -92,9 +92,9 @@ pub trait InstructionSet: Sized {
 
     /// As people call it.
     const NAME: &'static str;
-    /// Each under the name that core files have for it.
-    const ARCHITECTURES: &'static [(&'static str, Self::Architecture)];
     const ELF_MACHINE: u16;
+    /// Whether its ELF files are of the 64-bit class, where only that tells it from another instruction set.
+    const ELF_IS_WIDE: Option<bool> = None;
     const BIG_ENDIAN: bool = false;
     /// In the order of their numbers, the general one first.
     const REGISTER_FILES: &'static [RegisterFile];
@@ -107,6 +107,9 @@ pub trait InstructionSet: Sized {
     const CASES_IN_A_BLOCK: usize = 16;
     /// What lies between a call and its return address.
     const DELAY_SLOT_BYTES: u32 = 0;
+
+    /// By the name that core files have for it.
+    fn architecture(name: &str) -> Option<Self::Architecture>;
 
     /// An architecture's timing classes, in the order in which a core lists them.
     fn classes(architecture: Self::Architecture) -> &'static [&'static str];

@@ -6,6 +6,9 @@ use crate::uop::Uop;
 /// The most instructions in a block: one bit each in [`Record::failed`].
 pub const MAX_INSTRUCTIONS: usize = 32;
 
+/// From this bit of [`Record::cases`] on, each instruction has one for its [`crate::uop::Case::Rare`].
+pub const RARE_CASES: usize = 64 - MAX_INSTRUCTIONS;
+
 /// Where an instruction sends control when its condition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -80,7 +83,8 @@ pub struct Record {
     pub block: u32,
     /// Bit `i`: the condition of instruction `i` failed, or it was annulled.
     pub failed: u32,
-    /// A few bits for each executed [`crate::uop::Case::Operand`], the latest lowest.
+    /// A few bits for each executed [`crate::uop::Case::Operand`], the latest lowest. Where there is a
+    /// [`crate::uop::Case::Rare`], they end below [`RARE_CASES`].
     pub cases: u64,
     pub next: Address,
     /// Whether it belongs to the measured part of the run.

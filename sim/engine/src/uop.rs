@@ -30,6 +30,8 @@ pub enum Case {
     Fixed(u8),
     /// Decided at each execution by an operand's value, as in a multiplier that ends early.
     Operand,
+    /// The last, or the first where the execution says so. Only then does it cost anything to simulate.
+    Rare,
 }
 
 impl Case {

@@ -12,13 +12,13 @@ const LATENCY: u64 = 7;
 
 /// The cycles of a block on a core of eight lanes, out of order, whose every operation takes `LATENCY`.
 fn cycles(uops: Vec<Uop>, addresses: &[u32], memo_bytes: usize) -> u64 {
-    let class = json!({"unit": 0, "failed": 1, "serialises": "no", "lanes": 8, "copy": "any",
+    let class = json!({"unit": 0, "failed": 1, "serialises": "no", "lanes": 8, "copy": "any", "redirects_early": false,
         "cases": [{"issue": 1, "interval": 1, "results": [LATENCY, LATENCY, LATENCY]}]});
     let pipeline = json!({"fetch_width": 8, "issue_width": 8, "commit_width": 8, "out_of_order": true, "window": 64,
         "window_delay": 0, "issue_queue": 64, "load_queue": 64, "store_queue": 64, "fill_buffers": 1, "write_buffers": 1,
         "shift_penalty": 0, "late_operands": 0, "mispredict_penalty": 0, "taken_penalty": 0, "fetch_block_penalty": 0,
         "l2_latency": 0, "memory_latency": 0, "write_latency": 0, "tlb_latency": 0,
-        "units": [{"name": "any", "count": 8}], "classes": [class]});
+        "overwrite": "follows", "units": [{"name": "any", "count": 8}], "classes": [class]});
     let hierarchy = json!({"write_allocate": true, "fill_buffers": 1, "write_buffer_bytes": 16, "fill_reach": 0,
         "predictor": {"kind": "perfect", "btb_entries": 1, "counters": 1, "history_bits": 0, "return_stack": 0,
             "alignment_bits": 2}});

@@ -85,6 +85,8 @@ class Architecture:
     alignment_bits: int
     free_opcodes: tuple[str, ...]
     """Where custom instructions go, in order of preference. An `x` is a free bit."""
+    register_places: tuple[int, ...] = ()
+    """If its instructions all have their registers in the same places: the lowest bit of each, the result's first."""
 
     assembly: str
     """The module and the class that tell the compiler of it. Running a program needs neither."""
@@ -98,6 +100,10 @@ class Architecture:
 
     narrow_word: int | None = None
     """If its multiplier gives the whole product only of narrower words, their size. A trial tries them as well."""
+    serves: tuple[str, ...] = ()
+    """The kernel operations that its own instructions do, and that on other cores need a custom one."""
+    has_flag: bool = True
+    """Whether it has a carry flag."""
     branches_on_carries: bool = False
     """Whether the compiler makes a branch of any carry that it recognises."""
     takes_surroundings: bool = True

@@ -132,7 +132,7 @@ class Frame:
 class Assembly(ABC):
     """Sets of registers are masks."""
 
-    word: ClassVar[int]
+    word: int
     names: ClassVar[Sequence[str]]
     tiers: ClassVar[Sequence[int]]
     """The registers that it may use, in the order in which they are handed out."""

@@ -222,14 +222,13 @@ class Generator:
             document = binding.instruction.definition.document
             line = document.line_of(f"kernels.{operation.name}") or 1
             return render("kernels/binding.h.j2", binding=binding, line=line)
-        if (
-            style in ("kernel", "assembly")
-            and operation.name in inline.OPERATIONS
-            and operation.name not in kernels.built_from
-        ):
+        architecture = self.machine.extensions.architecture
+        is_inline = style in ("kernel", "assembly") and operation.name in inline.OPERATIONS
+        is_inline |= operation.name in architecture.serves and self.word == architecture.word
+        if is_inline and operation.name not in kernels.built_from:
             return _inline_assembly(operation.name, self.machine.in_software, self.word)
         own = (operation.double if style == "double" else None) or operation.plain
-        may_branch = self.machine.extensions.architecture.branches_on_carries
+        may_branch = architecture.branches_on_carries
         if operation.steady and may_branch and self.used.get("constant_time"):
             own = operation.steady
         text = own if own and operation.name not in kernels.built_from else kernels.recipe(operation.name)

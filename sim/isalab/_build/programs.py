@@ -27,7 +27,8 @@ def abilities(instance: Instance, machine: Machine) -> Abilities:
     machine = machine_of(instance, machine)
     servers, opaque, radices, _ = machine.services
     replaced = frozenset(instance.workload.kernels)
-    return Abilities(instance.architecture, instance.word, servers, opaque, radices, machine.use, replaced)
+    served = [*servers, *instance.architecture.serves * (instance.word == instance.architecture.word)]
+    return Abilities(instance.architecture, instance.word, served, opaque, radices, machine.use, replaced)
 
 
 def plan(instance: Instance, machine: Machine, values: Mapping[str, Value]) -> Plan:

@@ -14,6 +14,8 @@ from isalab._compiler.words import Word, Words
 
 # What it is worth, in additions, that a product takes in a word; and what it costs to occupy the flag.
 _TAKEN_IN, _FLAG = 1.6, 0.7
+# What an addition takes with a comparison for its carry.
+_COMPARED = 2
 _MAX_WAITING = 9
 _FEW = 6
 # By how many words each takes in: for two factors, for a square, and for a product that counts twice.
@@ -45,17 +47,29 @@ class _Adder:
             either = words.apply("and", words.apply("or", x, y), self._not(total))
             out = words.shift("shr", words.apply("or", words.apply("and", x, y), either), self.size - 1)
         elif carry is None or (y is words.zero and carry.kind != "flag"):
-            total, out = words.do("add", x, y if carry is None else carry)
+            total, out = self._of_two("add", x, y if carry is None else carry)
         elif words.best("add_carry", x, y, carry):
             total, out = words.do("add_carry", x, y, carry)
         elif y is words.zero:
-            total, out = words.do("add", x, carry)
+            total, out = self._of_two("add", x, carry)
+        elif words.repertoire.compares and min(x.high, y.high) < self.mask:
+            # The upper word of a product has room for a carry.
+            x, y = (x, y) if y.high < self.mask else (y, x)
+            total, out = self._of_two("add", x, words.apply("add", y, carry))
         else:
-            total, first = words.do("add", x, y)
-            total, second = words.do("add", total, carry)
+            total, first = self._of_two("add", x, y)
+            total, second = self._of_two("add", total, carry)
             out = words.apply("add", first, second)
         out.high = min(out.high, 1)
         return total, out
+
+    def _of_two(self, name: str, x: Word, y: Word) -> list[Word]:
+        """A sum or a difference, and its carry. A comparison is a plain operation, so that a cut can take it in."""
+        words, found = self.words, self.words.best(name, x, y)
+        if not words.repertoire.compares or (found and found[1].customs and found[0] < _COMPARED):
+            return words.do(name, x, y)
+        total = words.apply(name, x, y)
+        return [total, words.is_less(total, y) if name == "add" else words.is_less(x, y)]
 
     def _not(self, word: Word) -> Word:
         return self.words.apply("xor", word, self.words.constant(self.mask))
@@ -63,7 +77,7 @@ class _Adder:
     def _carries_by_bits(self, carry: Word | None, names: tuple[str, str] = ("add", "add_carry")) -> bool:
         """Where no instruction takes a carry in, the top bits of the operands and of the result tell the carry out."""
         words = self.words
-        if words.repertoire.has_chains:
+        if words.repertoire.has_chains or words.repertoire.compares:
             return False
         some, bit = Word("result", self.mask, words.part), Word("result", 1, words.part)
         if words.best(names[1], some, some, bit):
@@ -92,7 +106,7 @@ class _Adder:
             y = y if borrow is None else borrow
             if is_last:
                 return words.apply("sub", x, y), None
-            total, out = words.do("sub", x, y)
+            total, out = self._of_two("sub", x, y)
         elif is_last:
             if borrow.kind == "flag" and x is y is words.zero and words.best("mask", borrow):
                 return words.do("mask", borrow)[0], None
@@ -102,8 +116,8 @@ class _Adder:
         elif words.best("sub_borrow", x, y, borrow):
             total, out = words.do("sub_borrow", x, y, borrow)
         else:
-            total, first = words.do("sub", x, y) if y is not words.zero else (x, y)
-            total, second = words.do("sub", total, borrow)
+            total, first = self._of_two("sub", x, y) if y is not words.zero else (x, y)
+            total, second = self._of_two("sub", total, borrow)
             out = words.apply("add", first, second)
         out.high = min(out.high, 1)
         return total, out

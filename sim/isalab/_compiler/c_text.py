@@ -52,7 +52,10 @@ def _macro(name: str, word: int, server: str | None = None) -> Pattern:
     return Pattern(own, recipes.meaning(name, word, accumulator=2 * word + 8 if state else 0)[0], word, server)
 
 
-def repertoire(instructions: Sequence[Instruction], kernels: Kernels, word: int, use: Use) -> Repertoire:
+def repertoire(
+    instructions: Sequence[Instruction], kernels: Kernels, native: Sequence[str], word: int, use: Use
+) -> Repertoire:
+    """`native`: the further kernel operations that the core itself does."""
     customs = {}
     for own in instructions:
         written, read = own.parameters
@@ -64,7 +67,7 @@ def repertoire(instructions: Sequence[Instruction], kernels: Kernels, word: int,
         step = Step(_macro(name, word, binding.instruction.name), tuple(map(Source, range(inputs))))
         bound[name] = Recipe(inputs, (step,), tuple(map(Source, range(inputs, inputs + outputs))))
     served = {recipe.steps[0].pattern.row for recipe in bound.values()}
-    software = [*_operators(word), *(_macro(name, word) for name in _CYCLES if name != "mul_low")]
+    software = [*_operators(word), *(_macro(name, word) for name in (*_CYCLES, *native) if name != "mul_low")]
     return Repertoire(
         software, customs, word, use, lambda row: 1 if row in served else _CYCLES.get(row.timing[0], 1), bound
     )

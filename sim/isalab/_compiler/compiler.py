@@ -59,6 +59,7 @@ class Instructions:
     ) -> None:
         self.rows, own = _rows(architecture.assembly, architecture.name)
         self.assembly, self.customs, self.use, self.lock = self.rows.assembly, customs, use, threading.RLock()
+        self.serves = architecture.serves
         pieces = dict.fromkeys(operand.name for custom in customs for operand in custom.state)
         self.opcodes, described = Opcodes(self.assembly, pipeline, fetch, classes, list(pieces)), {}
         for custom in customs:
@@ -113,9 +114,8 @@ class Compiler:
         self.registers = self.assembly.usual.bit_count() - (3 if self.assembly.pointer_registers == 1 else 9)
         self.has_barrel_shifter, self.register_bits = self.assembly.has_barrel_shifter, self.assembly.word
         if in_c:
-            self.repertoire = c_text.repertoire(
-                instructions.customs, instructions.repertoire.kernels, word, instructions.use
-            )
+            native, kernels = instructions.serves * (word == self.assembly.word), instructions.repertoire.kernels
+            self.repertoire = c_text.repertoire(instructions.customs, kernels, native, word, instructions.use)
         self.cycles = functools.cache(self._cycles)
         self._printed = functools.cache(self._print)
         self._first: dict[Kernel, _Tuned] = {}

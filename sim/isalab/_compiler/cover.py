@@ -52,8 +52,8 @@ def form_of(shape: Shape, leaves: tuple[int, ...], word: int) -> Form:
         if op == "sar":
             sign = build.constant(1 << word - 1)
             operands = [build.apply("sub", build.apply("xor", build.cut(operands[0], word), sign), sign)]
-        elif op == "shr":
-            operands = [build.cut(operands[0], word)]
+        elif op in ("shr", "less"):
+            operands = [build.cut(operand, word) for operand in operands]
         return build.apply("shr" if op == "sar" else op, *operands, *[build.constant(amount)] * (len(operands) == 1))
 
     return build.finish([build.cut(node(shape), word)])

@@ -67,6 +67,8 @@ class Limbs(Sums):
         if wide and self._splits(wide):
             terms = [term for term in terms if term not in wide]
             terms, carries = self._by_split_products(wide, terms)
+        elif wide and self._wraps(wide):
+            terms, carries = self._by_wrapping(wide, [term for term in terms if term not in wide])
         elif wide:
             digits = [*self.full.digits(terms, 4), words.zero]
             high = bound_of(terms) >> self.size
@@ -105,10 +107,43 @@ class Limbs(Sums):
     def _splits(self, wide: list[Term]) -> bool:
         """Whether to use an instruction that adds a product's two limbs to two registers."""
         words, term = self.words, wide[0]
-        are_plain = all(own.y and own.place < 2 and own.high >> 2 * self.size == 0 for own in wide)
-        return (
-            are_plain and words.best("mul_limbs", term.x, term.y or term.x, term.x, term.x, limb=self.size) is not None
-        )
+        return self._fit(wide) and bool(words.best("mul_limbs", *[term.x] * 4, limb=self.size))
+
+    def _fit(self, wide: list[Term]) -> bool:
+        """Whether all are products of two limbs, counted once or twice."""
+        return all(own.y and own.place < 2 and own.high >> 2 * self.size == 0 for own in wide)
+
+    def _wraps(self, wide: list[Term]) -> bool:
+        """Whether to do without carries, since each would take a comparison."""
+        words, factors = self.words, ((own, term.place) for term in wide for own in (term.x, term.y or term.x))
+        has_room = self._fit(wide) and all(factor.high << place <= words.mask for factor, place in factors)
+        return words.repertoire.compares and has_room and bool(words.best("mul", wide[0].x, wide[0].x))
+
+    def _by_wrapping(self, products: list[Term], others: list[Term]) -> tuple[list[Term], list[Term]]:
+        """With no carry at all. A factor that is moved to the top of its register gives a product's upper limb as the
+        upper word. The lower words are added modulo a register, and are the sum of the lower limbs once the upper
+        limbs are taken away."""
+        words, spare, carries = self.words, self.words.bits - self.size, list[Term]()
+        most = (1 << spare) - 2
+        for group in (products[at : at + most] for at in range(0, len(products), most)):
+            low = high = words.zero
+            for term in group:
+                assert term.y
+                x, y = sorted((term.x, term.y), key=lambda word: (word.high > self.mask, word.op != "constant"))
+                y = words.shift("shl", y, term.place)
+                upper = words.do("mul", words.shift("shl", x, spare), y)[1]
+                upper.high = term.high << term.place >> self.size
+                if high.high + upper.high > words.mask - self.mask:
+                    others, carries = [self._rest(low, high, most), *others], [*carries, Term(0, high)]
+                    low = high = words.zero
+                low, high = words.apply("add", low, words.apply("mul", x, y)), words.apply("add", high, upper)
+            others, carries = [self._rest(low, high, len(group)), *others], [*carries, Term(0, high)]
+        return others, carries
+
+    def _rest(self, low: Word, high: Word, products: int) -> Term:
+        rest = self.words.apply("sub", low, self.words.shift("shl", high, self.size))
+        rest.high = min(rest.high, products * self.mask)
+        return Term(0, rest)
 
     def _by_split_products(self, products: list[Term], others: list[Term]) -> tuple[list[Term], list[Term]]:
         words, carries = self.words, list[Term]()

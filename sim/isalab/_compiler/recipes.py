@@ -30,6 +30,7 @@ _OWN = (
     _operation("mask", "r", "bit", "r = -bit"),
     _operation("halve", "r carry", "a", "r = a >> 1; carry = a & 1"),
     _operation("sub", "r borrow", "a b", "r = a - b; borrow = r < 0"),
+    _operation("is_less", "r", "a b", "r = a < b"),
     _operation("add_carry_low", "r", "a b bit", "r = a + b + bit"),
     _operation("sub_borrow_low", "r", "a b bit", "r = a - b - bit"),
     _operation("mul_accumulate", "lo hi", "a b c d", "lo = a * b + c + (d << W); hi = lo >> W"),
@@ -157,6 +158,12 @@ def _recipe(pattern: Pattern, matches: Sequence[Match], wanted: Form, feed: Feed
     )
 
 
+def _feed_of_output(wanted: Form, feed: Feed, output: int) -> Feed:
+    """Without the words that the output does not depend on, since an instruction is only ever fed the first few."""
+    alone, words = replace(wanted, outputs=(wanted.outputs[output],)).pruned(keep=wanted.inputs), itertools.count()
+    return tuple(own if own >= BIT else next(words) if alone.uses(at) else ~0 for at, own in enumerate(feed))
+
+
 def stateless(name: str, available: Sequence[Pattern], word: int, limb: int = 0) -> list[Recipe]:
     wanted, feed = meaning(name, word, limb)
     signatures = patterns.signatures(wanted, [feed], word)[0]
@@ -169,10 +176,12 @@ def stateless(name: str, available: Sequence[Pattern], word: int, limb: int = 0)
     ]
     if len(found) == 2:
         whole = {recipe.steps[0].pattern for recipe in recipes if recipe}
-        alone = [
-            [_recipe(m.pattern, [m], wanted, feed, at) for m in own if m.pattern not in whole]
-            for at, own in enumerate(found)
-        ]
+        alone = []
+        for at in range(2):
+            own = _feed_of_output(wanted, feed, at)
+            signature = patterns.signatures(wanted, [own], word)[0][at]
+            matches = (m for each in available if each not in whole for m in patterns.index(each).get(signature, ()))
+            alone.append([_recipe(match.pattern, [match], wanted, own, at) for match in matches])
         pairs = (first.then(second) for first, second in itertools.product(*alone) if first and second)
         recipes += [pair for pair in pairs if pair.customs or not whole]
     return [recipe for recipe in recipes if recipe]

@@ -91,6 +91,11 @@ class Repertoire:
         """Whether the core's own instructions take a carry and a borrow in."""
         return all(any(not own.customs for own in self.recipes(name)) for name in ("add_carry", "sub_borrow"))
 
+    @functools.cached_property
+    def compares(self) -> bool:
+        """Whether the core has no carry of its own, but puts the outcome of a comparison in a register."""
+        return all(own.customs for own in self.recipes("add")) and bool(self.recipes("is_less"))
+
     def matches_customs(self, operations: Set[str]) -> bool:
         """Whether large cones of such operations are worth a look. Long products and carries come from sums instead."""
         customs = (own for own in self._stateless if own.custom and own.row.flag not in own.row.inputs)

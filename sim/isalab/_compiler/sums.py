@@ -101,7 +101,7 @@ class Sums:
             is_fused = cheapest and (not plain or cheapest[0] < plain[0] + 1.5)
             ways += (
                 ["columns", "chains"]
-                if is_fused
+                if is_fused or words.repertoire.compares
                 else ["chains", "columns"]
                 if cheapest or words.best("add2", some, some, some)
                 else ["chains"]

@@ -136,6 +136,12 @@ class Words:
             return self.shift(op, x.operands[0], x.number + amount)
         return self._new(op, self.mask if op == "sar" else FOLD[op](x.high, amount), self.plain(x), number=amount)
 
+    def is_less(self, x: Word, y: Word) -> Word:
+        """1 or 0."""
+        if x.op == y.op == "constant":
+            return self.constant(int(x.number < y.number))
+        return self._new("less", int(y.high > 0), self.plain(x), self.plain(y))
+
     def cut(self, x: Word, bits: int) -> Word:
         return x if x.high >> bits == 0 else self.apply("and", x, self.constant((1 << bits) - 1))
 

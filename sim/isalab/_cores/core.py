@@ -14,12 +14,12 @@ from isalab._base.errors import InputError, unknown
 from isalab._base.files import Document
 from isalab._base.library import CORES
 from isalab._boundary import Memories
-from isalab._cores.keys import DEFAULTS, KEYS, TOOLCHAIN, pattern_of
-from isalab._sets import ARCHITECTURES
+from isalab._cores.keys import DEFAULTS, FOR_BUILDING, KEYS, pattern_of
+from isalab._sets import ARCHITECTURES, named
 
 DEFAULT_CORE = "xscale"
 MAX_EXTENDED = 32
-_NOT_SETTABLE = ("summary", "architecture", "chip.")
+_NOT_SETTABLE = ("summary", "chip.")
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,17 @@ class Core:
 
     def overridden(self, settings: Mapping[str, Setting]) -> "Core":
         core = Core(self.name, self.path, {**self.settings, **settings})
+        if "architecture" in settings:
+            own, other = self.architecture, named(core["architecture"])
+            if not other or other.family != own.family or own.needs_memories or core.classes != self.classes:
+                cause = f"the timings of {self.name} are for {own.name}, and do not fit {core['architecture']}"
+                raise core.error("architecture", f"{cause}; only a core file can set this")
         core._check_classes()
         return core
 
     def for_building(self, settings: Mapping[str, Setting]) -> "Core":
         """With those of the settings that decide the program."""
-        return self.overridden({key: setting for key, setting in settings.items() if key.startswith(TOOLCHAIN)})
+        return self.overridden({key: setting for key, setting in settings.items() if key.startswith(FOR_BUILDING)})
 
     def with_architecture(self, name: str) -> "Core":
         return replace(
@@ -133,7 +138,8 @@ class Core:
 
     @functools.cached_property
     def architecture(self) -> Architecture:
-        architecture: Architecture = ARCHITECTURES[self["architecture"]]
+        architecture = named(self["architecture"])
+        assert architecture
         architecture = replace(
             architecture, compiler=self["toolchain.compiler"], optimisation=self["toolchain.optimisation"]
         )
@@ -147,7 +153,7 @@ class Core:
 
     @property
     def classes(self) -> list[str]:
-        return engine.facts(self.architecture.name).classes
+        return engine.facts(self["architecture"]).classes
 
     @property
     def units(self) -> list[str]:

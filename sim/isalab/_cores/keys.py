@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from isalab._base.errors import nearest
-from isalab._sets import ARCHITECTURES
+from isalab._sets import ARCHITECTURES, named
 
 MAX_CYCLES = 10_000
 MAX_WIDTH = 16
 MAX_WINDOW = 1024
 MAX_UNITS = 18
-MAX_CASES = 32
+MAX_CASES = 64
 MAX_CACHE_LINES = 1 << 20
-TOOLCHAIN = "toolchain."
+FOR_BUILDING = ("toolchain.", "architecture")
 """Keys that start so decide the program, wherever they are set."""
 STAGES = ("fetch", "issue", "commit")
 
@@ -94,6 +94,11 @@ def _level(value: object) -> str:
     return f"O{level[1]}"
 
 
+def _architecture(value: object) -> str:
+    found = named(value.strip().lower()) if isinstance(value, str) else None
+    return found.name if found else str(_choice(*ARCHITECTURES)(value))
+
+
 def _megahertz(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 100_000:
         raise _refuse("a number above 0, up to 100000", value)
@@ -107,7 +112,7 @@ _REPLACEMENT = _choice("round-robin", "lru")
 
 KEYS: dict[str, Parser] = {
     "summary": _TEXT,
-    "architecture": _choice(*ARCHITECTURES),
+    "architecture": _architecture,
     "clock_mhz": _megahertz,
     "toolchain.compiler": _choice("clang", "gcc"),
     "toolchain.optimisation": _level,
@@ -133,6 +138,8 @@ KEYS: dict[str, Parser] = {
     "pipeline.alias_bytes": _size(4, 4096, power_of_two=True),
     "pipeline.shift_penalty": _number(0, 16),
     "pipeline.late_operands": _number(0, 16),
+    "pipeline.overwrite": _choice("follows", "waits", "loads-follow"),
+    "pipeline.multi_cycle": _choice("pipelined", "blocking"),
     "pipeline.read_ports": _number(1, 16),
     "pipeline.write_ports": _number(1, 16),
     "units.*.count": _number(1, 64, "default", "width", "half-width"),
@@ -150,6 +157,7 @@ KEYS: dict[str, Parser] = {
     "classes.*.serialises": _choice("no", "before", "both", "issue"),
     "classes.*.lane": _choice("any", "first", "not-last"),
     "classes.*.copy": _choice("any", "first", "last"),
+    "classes.*.redirects": _choice("at-issue", "in-decode"),
     **{
         f"{cache}.{key}": parser
         for cache in ("icache", "dcache", "l2")
@@ -191,6 +199,8 @@ DEFAULTS: dict[str, Any] = {
     "pipeline.window_delay": 0,
     "pipeline.taken_penalty": 0,
     "pipeline.late_operands": 0,
+    "pipeline.overwrite": "follows",
+    "pipeline.multi_cycle": "pipelined",
     "pipeline.fetch_block": "none",
     "pipeline.fetch_block_penalty": 0,
     "pipeline.micro_ops": "compact",

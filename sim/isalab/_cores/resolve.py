@@ -47,6 +47,7 @@ class Class:
     lane: str = "any"
     copy: _boundary.UnitCopy = "any"
     port: Port | None = None
+    redirects: str = "at-issue"
 
 
 GROUPING = ("serialises", "lane", "copy")
@@ -66,6 +67,7 @@ def _own_class(core: Core, name: str) -> Class:
         Rule(*(column[min(case, len(column) - 1)] for column in columns)) for case in range(max(map(len, columns)))
     ]
     grouping = {key: value for key in GROUPING if (value := core.get(f"classes.{name}.{key}"))}
+    grouping["redirects"] = core.get(f"classes.{name}.redirects", "at-issue")
     return Class(core[f"classes.{name}.unit"], core.get(f"classes.{name}.failed", 1), tuple(cases), **grouping)
 
 
@@ -73,6 +75,13 @@ def _overridden_timing(core: Core, name: str) -> list[str]:
     """The class's keys that `--set` or a study has set."""
     keys = (f"classes.{name}.{field.name}" for field in fields(Rule))
     return [key for key in keys if key in core.settings and core.settings[key].overrides]
+
+
+def _taking(core: Core, latency: int, issue: int = 1, interval: int = 1) -> Rule:
+    """For a latency that a unit's key or an instruction's file gives."""
+    if core["pipeline.multi_cycle"] == "blocking":
+        issue = interval = latency
+    return Rule(min(issue, latency), min(interval, latency), latency, latency, latency)
 
 
 def _with_unit_settings(core: Core, timing: Class, overridden: bool = False) -> Class:
@@ -85,7 +94,7 @@ def _with_unit_settings(core: Core, timing: Class, overridden: bool = False) -> 
 
     cases = timing.cases
     if latency := setting("latency"):
-        cases = (Rule(min(cases[-1].issue, latency), min(cases[-1].interval, latency), latency, latency, latency),)
+        cases = (_taking(core, latency, cases[-1].issue, cases[-1].interval),)
     if interval := setting("interval"):
         cases = tuple(replace(rule, interval=interval) for rule in cases)
     return replace(timing, cases=cases)
@@ -112,7 +121,7 @@ def _custom_class(core: Core, instruction: Instruction, encoding: Encoding, own:
         with_carry = instruction.definition.file.carry and core.get(f"units.{timing.unit}.carry_class")
         model = _own_class(core, with_carry or core[f"units.{timing.unit}.custom_class"])
     else:
-        model = Class(timing.unit, 1, (Rule(1, 1, timing.latency, timing.latency, 1),))
+        model = Class(timing.unit, 1, (_taking(core, timing.latency),))
     cases = tuple(replace(rule, interval=timing.interval or rule.interval) for rule in model.cases)
     on_its_unit = _with_unit_settings(core, replace(model, unit=timing.unit, failed=1, cases=cases))
 
@@ -229,6 +238,7 @@ def _class(timing: Class, units: list[str], lanes: int) -> _boundary.Class:
         # A core of two lanes has none to spare.
         lanes={"any": lanes, "first": 1, "not-last": lanes - (lanes > 2)}[timing.lane],
         copy=timing.copy,
+        redirects_early=timing.redirects == "in-decode",
         cases=[
             _boundary.Rule(issue=rule.issue, interval=rule.interval, results=[rule.result, rule.second, rule.base])
             for rule in timing.cases
@@ -264,6 +274,7 @@ def _pipeline(core: Core, extensions: Extensions) -> _boundary.PipelineConfig:
         taken_penalty=core["pipeline.taken_penalty"],
         fetch_block_penalty=core["pipeline.fetch_block_penalty"],
         late_operands=core["pipeline.late_operands"],
+        overwrite=core["pipeline.overwrite"],
         l2_latency=_l2_latency(core),
         memory_latency=core["memory.latency"],
         write_latency=core["memory.write_latency"],

@@ -94,15 +94,20 @@ def _scatter(value: int, positions: Sequence[int]) -> int:
 
 def _allocate(instruction: Instruction, architecture: Architecture, taken: Sequence[Encoding]) -> Encoding:
     widths = {operand.name: _field_bits(operand, architecture) for operand in instruction.fields}
-    needed = sum(widths.values())
+    needed, places, size = sum(widths.values()), architecture.register_places, architecture.register_bits
+    # From the highest bits down, where the usual places of registers count as the lowest.
+    order = (
+        sorted(instruction.fields, key=lambda operand: not operand.registers)[::-1] if places else instruction.fields
+    )
     for pattern in architecture.free_opcodes:
         region = _drawn(pattern.replace(" ", ""), "x")
         free = [bit for bit in range(32) if region.fields["x"] >> bit & 1]
+        free.sort(key=lambda bit: next((at for at, low in enumerate(places) if 0 <= bit - low < size), len(places)))
         block = max(needed, len(free) - _MAX_OPCODE_BITS)
-        fields, left = {}, needed
-        for name, width in widths.items():
-            left -= width
-            fields[name] = _scatter((1 << width) - 1 << left, free)
+        fields, left = dict.fromkeys(widths, 0), needed
+        for name in (operand.name for operand in order):
+            left -= widths[name]
+            fields[name] = _scatter((1 << widths[name]) - 1 << left, free)
         mask = region.mask | region.fields["x"] - sum(fields.values())
         for opcode in range(1 << len(free) >> block):
             encoding = Encoding(mask, region.bits | _scatter(opcode << block, free), fields, region.bytes)
@@ -161,6 +166,10 @@ class Extensions:
         instructions = tuple(definition.at(architecture.word) for definition in definitions)
         for instruction in instructions:
             _check_addresses(instruction)
+            if instruction.definition.file.carry and not architecture.has_flag:
+                cause = f"{instruction.name} needs the carry flag, and {architecture.name} has none"
+                where = instruction.definition.document.where("carry")
+                raise UnsuitableError(f"{where}: {cause}; without `carry`, that operand is a register")
         extensions = Extensions(architecture, instructions, _encode(instructions, architecture))
         extensions.states()
         return extensions

@@ -10,7 +10,7 @@ from typing import Any
 
 from isalab._base.errors import InputError, IsalabError, RunError, UnsuitableError
 from isalab._base.files import MAX_FILE_BYTES, read_bytes
-from isalab._cores.keys import TOOLCHAIN
+from isalab._cores.keys import FOR_BUILDING
 from isalab._engine import Stop
 from isalab._ext.encoding import Extensions
 from isalab._peers import backends
@@ -55,7 +55,7 @@ def _software(point: Point, retunes: bool, seed: bool = True) -> Hashable:
     def decides(key: str) -> bool:
         if is_parameter(key):
             return seed or key != SEED
-        return retunes or key in ("core", "ext") or key.startswith(TOOLCHAIN)
+        return retunes or key in ("core", "ext") or key.startswith(FOR_BUILDING)
 
     return point.workload, point.backend, _identity(point, decides)
 

@@ -74,7 +74,7 @@ class Abilities:
     architecture: Architecture
     word: int
     served: Collection[str] = ()
-    """The kernel operations that a custom instruction serves."""
+    """The kernel operations that a custom instruction serves, and the architecture's `serves`."""
     opaque: Collection[str] = ()
     """Those of them whose binding only the C styles can use."""
     radices: Collection[int] = ()
@@ -145,4 +145,4 @@ class Problem(ABC):
 
     def gains_candidates(self, abilities: Abilities) -> bool:
         """Whether custom instructions give a trial algorithms that it would not try without them."""
-        return any(map(self.concerns, abilities.served))
+        return any(self.concerns(own) for own in abilities.served if own not in abilities.architecture.serves)

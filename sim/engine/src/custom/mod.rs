@@ -11,6 +11,7 @@ mod value;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::clmul::clmul;
 pub use self::formula::{Evaluate, Formula};
 pub use self::memory::{Accesses, MemoryAccess, execute_with_memory};
 use self::ports::Ports;

@@ -2,6 +2,9 @@
 //! and its own name are made up, and the same in every run.
 
 pub mod files;
+pub mod linux;
+pub mod process;
+pub mod semihosting;
 
 use std::path::PathBuf;
 
@@ -9,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::files::Files;
+use self::process::Abi;
 use crate::elf::Program;
 use crate::error::Error;
 use crate::memory::{Address, Segment};
@@ -34,6 +38,7 @@ pub struct Surroundings {
 
 #[derive(Default)]
 pub struct Host {
+    pub abi: Abi,
     pub command: Vec<String>,
     pub files: Files,
     /// Where the heap starts and, under Linux, ends.

@@ -12,29 +12,29 @@ pub trait Visitor {
 }
 
 macro_rules! registry {
-    ($($set:ident),*) => {
+    ($($set:ty),*) => {
         /// With the instruction set that has an architecture of this name.
         pub fn visit<V: Visitor>(name: &str, visitor: V) -> Result<V::Output, Error> {
-            $(if let Some(&(_, found)) = <$set::Cpu>::ARCHITECTURES.iter().find(|(own, _)| *own == name) {
-                return visitor.visit::<$set::Cpu>(found);
+            $(if let Some(found) = <$set>::architecture(name) {
+                return visitor.visit::<$set>(found);
             })*
             Err(Error::Input(format!("the engine has no architecture '{name}'")))
         }
 
         /// What people call the instruction set of an ELF file's `e_machine`, if it is one of these.
-        pub fn name_of(machine: u16, big_endian: bool) -> Option<String> {
-            $(if machine == <$set::Cpu>::ELF_MACHINE {
+        pub fn name_of(machine: u16, is_wide: bool, big_endian: bool) -> Option<String> {
+            $(if machine == <$set>::ELF_MACHINE && <$set>::ELF_IS_WIDE.is_none_or(|own| own == is_wide) {
                 let order = if big_endian { "big-endian " } else { "little-endian " };
-                let order = if big_endian == <$set::Cpu>::BIG_ENDIAN { "" } else { order };
-                return Some(format!("{order}{}", <$set::Cpu>::NAME));
+                let order = if big_endian == <$set>::BIG_ENDIAN { "" } else { order };
+                return Some(format!("{order}{}", <$set>::NAME));
             })*
             None
         }
 
         /// Lets a program's instruction set add what only it can read from the file.
         pub fn complete(program: &mut Program) -> Result<(), Error> {
-            $(if program.machine == <$set::Cpu>::NAME {
-                <$set::Cpu>::complete(program)?;
+            $(if program.machine == <$set>::NAME {
+                <$set>::complete(program)?;
             })*
             Ok(())
         }
@@ -45,4 +45,4 @@ mod arm;
 mod avr;
 mod sparc;
 
-registry!(arm, avr, sparc);
+registry!(arm::Cpu, avr::Cpu, sparc::Cpu);

@@ -37,6 +37,7 @@ pub struct PipelineConfig {
     pub shift_penalty: u16,
     /// Cycles after its issue until an operation needs what it reads late.
     pub late_operands: u16,
+    pub overwrite: Overwrite,
     pub mispredict_penalty: u16,
     /// Cycles without a fetch after a branch rightly predicted as taken, and before another fetch block.
     pub taken_penalty: u16,
@@ -69,6 +70,8 @@ pub struct Class {
     /// It must be among so many operations that issue first in its cycle.
     pub lanes: usize,
     pub copy: UnitCopy,
+    /// A mispredicted one sends fetch to its target while it still waits for a lane, which hides that much of the penalty.
+    pub redirects_early: bool,
     pub cases: Vec<Rule>,
     /// For an operation that has an access beside its own work.
     pub port: Option<MemoryPort>,
@@ -82,6 +85,18 @@ pub struct MemoryPort {
     pub interval: u16,
     /// The part of its results' cycles that its load takes on a hit.
     pub latency: u16,
+}
+
+/// When an in-order core issues an operation that writes a register whose last value is still on its way.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Overwrite {
+    /// As soon as its own result does not come first.
+    Follows,
+    /// Once that value is there.
+    Waits,
+    /// A load follows, and any other waits.
+    LoadsFollow,
 }
 
 /// Which of its unit's copies can run an operation. Within a cycle they are handed out in order.

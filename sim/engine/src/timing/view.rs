@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use super::config::PipelineConfig;
 use super::events::Event;
 use super::hierarchy::{Hierarchy, RawChunk};
-use crate::trace::Block;
+use crate::trace::{Block, RARE_CASES};
 use crate::uop::{Access, BASE, Case, Reads, SECOND, Uop, Writes};
 
 /// What decides which events can change a core's timing. Cores that agree in it share a [`View`].
@@ -107,6 +107,8 @@ impl View {
             let failed = raw.failed >> uop.instruction & 1 == 1;
             let case = match uop.case {
                 Case::Fixed(case) => case,
+                Case::Rare if raw.cases >> (RARE_CASES + usize::from(uop.instruction)) & 1 == 1 => 0,
+                Case::Rare => u8::MAX,
                 Case::Operand if failed => u8::MAX,
                 Case::Operand => {
                     let case = cases & ((1 << block.case_bits) - 1);

@@ -65,13 +65,21 @@ class Arithmetic(Problem):
         ]
         return list(filter(None, changes))
 
+    def _radices(self, abilities: Abilities) -> list[int]:
+        """Of those that need as many limbs, the narrowest leaves the most room. Without a flag, carries cost so much
+        that limbs may win even with no instruction for them."""
+        word, bits = abilities.word, self.fields[0].bits if self.fields else 0
+        in_software = range(word - word // 5, word - 1) if not abilities.architecture.has_flag else ()
+        narrowest = {bits // limb: limb for limb in sorted(abilities.radices or in_software, reverse=True)}
+        return list(narrowest.values())[: 2 if abilities.radices else 1]
+
     def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
         value, replaced = values[name], " ".join(abilities.replaced)
         # A user's function takes plain numbers, and has to be called.
         is_plain = "fe_" in replaced or (self.fields and "mp_" in replaced)
         if name == "radix":
             is_bound = abilities.use == "always" and abilities.radices and not is_plain
-            return not is_bound if value == "full" else value in abilities.radices and not is_plain
+            return not is_bound if value == "full" else value in self._radices(abilities) and not is_plain
         if name == "mul" and self.kind == "binary" and values["word_product"] != "instruction" and value != "comb":
             # In software a word's product is so slow that only the fewest can win, or those that need no division.
             field = self._field({**values, "mul": "comb"}, abilities.word)
@@ -90,7 +98,7 @@ class Arithmetic(Problem):
             return self.kind == "binary" or not values["constant_time"]
         if name == "mul" and values["radix"] != "full":
             # Limbs leave room for a column's sum, which is all that they are for.
-            return value in ("comba", "karatsuba", "fips")
+            return value == "comba" or (value in ("karatsuba", "fips") and bool(abilities.radices))
         if name == "inversion" and value == "fermat":
             # It takes as many products as the prime has bits, and divsteps a fifth of their time.
             return self.fields is not None and (self.fields[0].bits < 300 or bool(values["constant_time"]))

@@ -1,9 +1,12 @@
 //! How an ARM program calls its host: Linux by either ABI, or semihosting.
 
+use syscalls::arm::Sysno;
+
 use super::registers::Reg;
 use super::start::THREAD_POINTER;
 use super::{Cpu, Executed, Op};
 use crate::error::Fault;
+use crate::host;
 
 const OLD_ABI: u32 = 0x90_0000;
 const SEMIHOSTING: u32 = 0x12_3456;
@@ -29,9 +32,10 @@ fn linux(cpu: &mut Cpu, number: u32) -> Result<u32, Fault> {
     if number == SET_TLS {
         return cpu.world.memory.place(THREAD_POINTER, &arguments[0].to_le_bytes()).map(|()| 0);
     }
-    super::linux::call(&mut cpu.world, number, arguments)
+    let name = Sysno::new(number as usize).map(|call| call.name());
+    Ok(host::linux::call(&mut cpu.world, number, name, arguments)?.unwrap_or_else(u32::wrapping_neg))
 }
 
 fn semihosting(cpu: &mut Cpu) -> Result<u32, Fault> {
-    super::semihosting::call(&mut cpu.world, cpu.r[Reg(0)], cpu.r[Reg(1)])
+    host::semihosting::call(&mut cpu.world, cpu.r[Reg(0)], cpu.r[Reg(1)])
 }

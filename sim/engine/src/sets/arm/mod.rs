@@ -10,14 +10,12 @@ mod data;
 mod disassemble;
 mod form;
 mod image;
-mod linux;
 mod listing;
 mod media;
 mod multiple;
 mod multiply;
 mod registers;
 mod saturate;
-mod semihosting;
 mod start;
 mod step;
 #[cfg(test)]
@@ -220,16 +218,20 @@ impl InstructionSet for Cpu {
     type Architecture = Architecture;
 
     const NAME: &str = "ARM";
-    const ARCHITECTURES: &[(&str, Architecture)] = &[
-        ("armv4", Architecture::V4),
-        ("armv5te", Architecture::V5),
-        ("armv6", Architecture::V6),
-        ("armv6-m", Architecture::V6M),
-        ("armv7-m", Architecture::V7M),
-        ("armv7e-m", Architecture::V7EM),
-    ];
     const ELF_MACHINE: u16 = object::elf::EM_ARM.0;
     const REGISTER_FILES: &[RegisterFile] = registers::FILES;
+
+    fn architecture(name: &str) -> Option<Architecture> {
+        Some(match name {
+            "armv4" => Architecture::V4,
+            "armv5te" => Architecture::V5,
+            "armv6" => Architecture::V6,
+            "armv6-m" => Architecture::V6M,
+            "armv7-m" => Architecture::V7M,
+            "armv7e-m" => Architecture::V7EM,
+            _ => return None,
+        })
+    }
 
     fn classes(architecture: Architecture) -> &'static [&'static str] {
         architecture.classes()

@@ -189,11 +189,18 @@ impl InstructionSet for Cpu {
     type Architecture = Architecture;
 
     const NAME: &str = "AVR";
-    const ARCHITECTURES: &[(&str, Architecture)] =
-        &[("avr5", Architecture::Avr5), ("avr51", Architecture::Avr51), ("avr6", Architecture::Avr6)];
     const ELF_MACHINE: u16 = object::elf::EM_AVR.0;
     const REGISTER_FILES: &[RegisterFile] = registers::FILES;
     const WIDEST_ACCESS: u8 = 3;
+
+    fn architecture(name: &str) -> Option<Architecture> {
+        Some(match name {
+            "avr5" => Architecture::Avr5,
+            "avr51" => Architecture::Avr51,
+            "avr6" => Architecture::Avr6,
+            _ => return None,
+        })
+    }
 
     fn classes(_: Architecture) -> &'static [&'static str] {
         CLASS_NAMES

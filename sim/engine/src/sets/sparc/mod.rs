@@ -157,7 +157,6 @@ impl InstructionSet for Cpu {
     type Architecture = ();
 
     const NAME: &str = "SPARC V9";
-    const ARCHITECTURES: &[(&str, ())] = &[("sparcv9", ())];
     const ELF_MACHINE: u16 = object::elf::EM_SPARCV9.0;
     const BIG_ENDIAN: bool = true;
     const REGISTER_FILES: &[RegisterFile] = registers::FILES;
@@ -165,6 +164,10 @@ impl InstructionSet for Cpu {
     /// The lengths of random operands vary, and each combination of them in a block is a chunk of its own.
     const CASES_IN_A_BLOCK: usize = 2;
     const DELAY_SLOT_BYTES: u32 = 4;
+
+    fn architecture(name: &str) -> Option<()> {
+        (name == "sparcv9").then_some(())
+    }
 
     fn classes((): ()) -> &'static [&'static str] {
         CLASS_NAMES

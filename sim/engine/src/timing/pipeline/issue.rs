@@ -28,6 +28,20 @@ impl Pipeline<'_> {
         self.slot(number).ready.cycle() <= self.now
     }
 
+    /// Fetch awaits a branch. Once all before it have issued, it is being decoded.
+    pub(super) fn redirect_early(&mut self) {
+        if let ([number], None) = (&self.unissued[..], self.redirected)
+            && let (number, info) = (*number, self.slot(*number).info)
+            && info.is(OpInfo::MISPREDICTED)
+            && self.config.classes[info.class as usize].redirects_early
+        {
+            self.operands_ready(number);
+            if self.slot(number).operands_at <= self.now {
+                self.redirected = Some(self.now + u64::from(self.config.mispredict_penalty));
+            }
+        }
+    }
+
     /// Issues the oldest operations that are ready. True if any lane was free.
     pub(super) fn issue(&mut self) -> bool {
         let mut free_lanes = match self.lanes[..] {
@@ -111,7 +125,9 @@ impl Pipeline<'_> {
         }
         if info.is(OpInfo::MISPREDICTED) {
             let resolved = if info.is(OpInfo::SKIPPED) { now + failed } else { results[0].cycle() };
-            self.fetch_resumes = Moment::new(resolved + u64::from(self.config.mispredict_penalty), cycle_stack::BRANCH);
+            let left = self.redirected.take().map(|over| over.saturating_sub(now));
+            let penalty = left.unwrap_or(self.config.mispredict_penalty.into());
+            self.fetch_resumes = Moment::new(resolved + penalty, cycle_stack::BRANCH);
             self.awaits_branch = false;
         }
     }

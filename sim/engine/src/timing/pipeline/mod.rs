@@ -48,6 +48,8 @@ impl Moment {
 pub enum Delays {
     /// Issue, until this many cycles after the result (or before it, if negative).
     Issue(i32),
+    /// Issue, though not for want of an operand.
+    Overwrite,
     /// The end of the memory access, which may start regardless.
     Access,
 }
@@ -75,6 +77,8 @@ pub struct Slot {
     /// Until it issues: the waits that are open, and the sum of those that are settled.
     pub waits: Vec<Wait>,
     pub ready: Moment,
+    /// As `ready`, but for its operands alone.
+    pub operands_at: u64,
     pub access_floor: u64,
     /// The registers that it renamed.
     pub renamed: Vec<Register>,
@@ -108,6 +112,8 @@ pub struct Pipeline<'a> {
     pub fetch_resumes: Moment,
     /// Fetch is on the wrong path until the latest branch issues.
     pub awaits_branch: bool,
+    /// When the penalty is over, if that branch has already sent fetch to its target.
+    pub redirected: Option<u64>,
     /// The last operation lets nothing into the window with it.
     pub serialised: bool,
     /// The cycles since the memo last took them, and what they were when each marked operation committed.
@@ -139,6 +145,7 @@ impl<'a> Pipeline<'a> {
             fetch_slots: config.fetch_width,
             fetch_resumes: Moment::default(),
             awaits_branch: false,
+            redirected: None,
             serialised: false,
             cycle_stack: CycleStack::default(),
             marks: Vec::new(),
@@ -240,7 +247,8 @@ impl<'a> Pipeline<'a> {
 
     /// Nothing moved in the last cycle. Until the next moment that anything waits for, each will be like it.
     fn skip_idle_cycles(&mut self, cause: Cause) {
-        let ready = self.unissued.iter().map(|&number| self.slot(number).ready.cycle());
+        let waiting = self.unissued.iter().map(|&number| self.slot(number));
+        let ready = waiting.flat_map(|slot| [slot.ready.cycle(), slot.operands_at]);
         let free = self.units.iter().flatten().chain(&self.lanes).copied();
         let others = [self.fetch_resumes.cycle(), self.slot(self.head).done.cycle().saturating_sub(1)];
         let next = ready.chain(free).chain(others).filter(|&cycle| cycle >= self.now).min().unwrap_or(self.now);
@@ -250,6 +258,9 @@ impl<'a> Pipeline<'a> {
 
     /// One cycle, up to its fetch, and what it was spent on. `full`: fetch has an operation that there is no room for.
     fn cycle(&mut self, full: bool) -> Cause {
+        if self.awaits_branch {
+            self.redirect_early();
+        }
         let lane_was_free = self.issue();
         let (first, loads, stores) = (self.head, self.loads, self.stores);
         self.commit();
@@ -303,7 +314,11 @@ impl Slot {
     #[inline]
     fn delay_until(&mut self, moment: Moment, delays: Delays) {
         match delays {
-            Delays::Issue(cycles) => self.ready = self.ready.max(moment.shifted(cycles)),
+            Delays::Issue(cycles) => {
+                self.ready = self.ready.max(moment.shifted(cycles));
+                self.operands_at = self.operands_at.max(moment.shifted(cycles).cycle());
+            }
+            Delays::Overwrite => self.ready = self.ready.max(moment),
             Delays::Access => self.access_floor = self.access_floor.max(moment.cycle()),
         }
     }

@@ -4,6 +4,7 @@
 //! The buffer that was taken last has the first of their names, so that a state does not tell which one that is.
 
 use super::{DRAINED, Delays, FILLED, Moment, Pipeline, Source, Wait};
+use crate::timing::config::Overwrite;
 use crate::timing::events::Event;
 use crate::timing::view::{Op, OpInfo};
 use crate::uop::Need;
@@ -14,6 +15,7 @@ impl Pipeline<'_> {
         let slot = self.slot_mut(number);
         slot.waits.clear();
         (slot.info, slot.issued, slot.ready, slot.access_floor) = (op.info, false, Moment::default(), 0);
+        slot.operands_at = 0;
         slot.renamed.clear();
         for &(register, need) in &op.reads {
             let cycles = match need {
@@ -32,7 +34,12 @@ impl Pipeline<'_> {
         for &(result, register) in &op.writes {
             // Without renaming, a result must not overtake an earlier one for the same register.
             if !self.config.out_of_order && op.reads.iter().all(|&(read, _)| read != register) {
-                self.read(register.into(), Delays::Issue(-i32::from(self.rule(op.info).results[usize::from(result)])));
+                let delays = match self.config.overwrite {
+                    Overwrite::Waits => Delays::Overwrite,
+                    Overwrite::LoadsFollow if !op.info.is(OpInfo::LOAD) => Delays::Overwrite,
+                    _ => Delays::Issue(-i32::from(self.rule(op.info).results[usize::from(result)])),
+                };
+                self.read(register.into(), delays);
             }
             self.sources[usize::from(register)] = Source::Pending { producer: number, result };
             self.slot_mut(number).renamed.push(register);

@@ -66,13 +66,15 @@ impl Delays {
     fn code(self) -> u64 {
         match self {
             Delays::Access => 0,
-            Delays::Issue(cycles) => 1 + 2 * u64::from(cycles.unsigned_abs()) + u64::from(cycles < 0),
+            Delays::Overwrite => 1,
+            Delays::Issue(cycles) => 2 + 2 * u64::from(cycles.unsigned_abs()) + u64::from(cycles < 0),
         }
     }
 
     fn from_code(code: u64) -> Delays {
-        match code.checked_sub(1) {
-            None => Delays::Access,
+        match code.checked_sub(2) {
+            None if code == 0 => Delays::Access,
+            None => Delays::Overwrite,
             Some(code) => Delays::Issue((code / 2) as i32 * if code % 2 == 1 { -1 } else { 1 }),
         }
     }
@@ -87,6 +89,7 @@ impl Pipeline<'_> {
         w.number(self.fetch_slots as u64);
         w.number(self.awaits_branch);
         w.number(self.serialised);
+        w.number(self.redirected.map_or(0, |over| 1 + over.saturating_sub(now)));
         w.moment(self.fetch_resumes, now);
         for copies in std::iter::once(&mut self.lanes).chain(&mut self.units) {
             copies.sort_unstable();
@@ -141,6 +144,8 @@ impl Pipeline<'_> {
         w.number(slot.info.case);
         w.moment(slot.ready, self.now);
         w.cycle(slot.access_floor);
+        let redirects = self.config.classes[slot.info.class as usize].redirects_early;
+        w.cycle(if redirects { slot.operands_at } else { 0 });
         w.number(slot.waits.len() as u64);
         for wait in &slot.waits {
             w.number(number - wait.producer);
@@ -154,6 +159,7 @@ impl Pipeline<'_> {
         self.now = EPOCH;
         self.fetch_slots = r.number() as usize;
         (self.awaits_branch, self.serialised) = (r.number() != 0, r.number() != 0);
+        self.redirected = r.number().checked_sub(1).map(|left| EPOCH + left);
         self.fetch_resumes = r.moment(EPOCH);
         for free in std::iter::once(&mut self.lanes).chain(&mut self.units).flatten() {
             *free = r.cycle();
@@ -193,7 +199,7 @@ impl Pipeline<'_> {
             }
         } else {
             (slot.info.class, slot.info.case) = (r.number() as u16, r.number() as u8);
-            (slot.ready, slot.access_floor) = (r.moment(EPOCH), r.cycle());
+            (slot.ready, slot.access_floor, slot.operands_at) = (r.moment(EPOCH), r.cycle(), r.cycle());
             for _ in 0..r.number() {
                 let (producer, result) = (number - r.number(), r.number() as u8);
                 slot.waits.push(Wait { producer, result, delays: Delays::from_code(r.number()) });

@@ -1,8 +1,6 @@
-//! Linux on 32-bit ARM, as far as a static program of one thread needs it.
+//! Linux, as far as a static, little-endian program of one thread needs it.
 
 use std::io::SeekFrom;
-
-use syscalls::arm::Sysno;
 
 use crate::error::Fault;
 use crate::host::EPOCH_SECONDS;
@@ -19,74 +17,90 @@ const RLIMIT_STACK: u32 = 3;
 const REAL_TIME: [u32; 2] = [0, 5];
 const PROCESS: u32 = 100;
 
-pub fn call(world: &mut World, number: u32, arguments: [u32; 6]) -> Result<u32, Fault> {
-    let name = Sysno::new(number as usize).ok_or(Fault::UnknownCall("Linux system", number))?;
-    Ok(answer(world, name, arguments)?.unwrap_or_else(Errno::wrapping_neg))
-}
-
-fn answer(world: &mut World, name: Sysno, [a, b, c, d, e, _]: [u32; 6]) -> Answer {
-    use Sysno::*;
+/// The call that has this number and this name on the program's instruction set.
+pub fn call(world: &mut World, number: u32, name: Option<&'static str>, [a, b, c, d, e, _]: [u32; 6]) -> Answer {
+    let name = name.ok_or(Fault::UnknownCall("Linux system", number))?;
     Ok(match name {
-        exit | exit_group => {
+        "exit" | "exit_group" => {
             world.exit_code = Some((a & 0xff) as i32);
             Ok(0)
         }
-        tgkill => return Err(Fault::Signal(c)),
-        kill | tkill => return Err(Fault::Signal(b)),
+        "tgkill" => return Err(Fault::Signal(c)),
+        "kill" | "tkill" => return Err(Fault::Signal(b)),
 
-        read => world.read(a, b, c)?,
-        write => world.write(a, b, c)?,
-        writev => write_vector(world, a, b, c)?,
-        open => open_file(world, a, b)?,
-        openat => open_file(world, b, c)?,
-        close => world.host.files.close(a),
-        unlink => world.memory.string(a).map(|path| world.host.files.remove(&path))?,
-        lseek => seek(world, a, (b as i32).into(), c).map(|place| place as u32),
-        _llseek => match seek(world, a, i64::from(b) << 32 | i64::from(c), e) {
+        "read" => world.read(a, b, c)?,
+        "write" => world.write(a, b, c)?,
+        "readv" => each_vector(world, World::read, [a, b, c])?,
+        "writev" => each_vector(world, World::write, [a, b, c])?,
+        "open" => open_file(world, a, b)?,
+        "openat" => open_file(world, b, c)?,
+        "close" => world.host.files.close(a),
+        "unlink" => world.memory.string(a).map(|path| world.host.files.remove(&path))?,
+        "unlinkat" => world.memory.string(b).map(|path| world.host.files.remove(&path))?,
+        "lseek" => seek(world, a, (b as i32).into(), c).map(|place| place as u32),
+        "_llseek" | "llseek" => match seek(world, a, i64::from(b) << 32 | i64::from(c), e) {
             Ok(place) => put(world, d, &[place as u32, (place >> 32) as u32])?,
             Err(errno) => Err(errno),
         },
-        fstat64 => describe(world, a, b, false)?,
-        statx if world.memory.string(b)?.is_empty() => describe(world, a, e, true)?,
-        ioctl => Err(ENOTTY),
+        "fstat" | "fstat64" => describe(world, a, b, false)?,
+        "newfstatat" if world.memory.string(b)?.is_empty() => describe(world, a, c, false)?,
+        "statx" if world.memory.string(b)?.is_empty() => describe(world, a, e, true)?,
+        "ioctl" => Err(ENOTTY),
         // The C library asks for its own path, and can do without.
-        readlink | readlinkat => Err(ENOENT),
+        "readlink" | "readlinkat" => Err(ENOENT),
 
-        brk => Ok(move_break(world, a)),
-        mmap2 if d & (MAP_ANONYMOUS | MAP_FIXED) == MAP_ANONYMOUS => map(world, b),
-        munmap => {
+        "brk" => Ok(move_break(world, a)),
+        "mmap" | "mmap2" if d & (MAP_ANONYMOUS | MAP_FIXED) == MAP_ANONYMOUS => map(world, b),
+        // musl's allocator lays a guard over a page of its heap.
+        "mmap" | "mmap2" if d & MAP_ANONYMOUS != 0 && world.host.heap.contains(&a) => {
+            world.memory.clear(a..a.saturating_add(b).min(world.host.heap.end));
+            Ok(a)
+        }
+        "munmap" => {
             unmap(world, a, b);
             Ok(0)
         }
         // The C library then copies.
-        mremap => Err(ENOMEM),
+        "mremap" => Err(ENOMEM),
 
-        clock_gettime | clock_gettime64 | gettimeofday => {
+        "clock_gettime" | "clock_gettime64" | "gettimeofday" => {
             let elapsed = world.host.elapsed();
-            let since_1970 = if name == gettimeofday || REAL_TIME.contains(&a) { EPOCH_SECONDS } else { 0 };
+            let since_1970 = if name == "gettimeofday" || REAL_TIME.contains(&a) { EPOCH_SECONDS } else { 0 };
             let (seconds, rest) = ((since_1970 + elapsed / 1_000_000_000) as u32, (elapsed % 1_000_000_000) as u32);
             match name {
-                gettimeofday => put(world, a, &[seconds, rest / 1000])?,
-                clock_gettime => put(world, b, &[seconds, rest])?,
+                "gettimeofday" => put_longs(world, a, &[seconds, rest / 1000])?,
+                "clock_gettime" => put_longs(world, b, &[seconds, rest])?,
                 _ => put(world, b, &[seconds, 0, rest, 0])?,
             }
         }
-        getrandom => {
+        "getrandom" => {
             let bytes = world.host.random_bytes(b.min(MAX_TRANSFER) as usize);
             world.memory.write_all(a, &bytes).map(|()| Ok(bytes.len() as u32))?
         }
-        uname => {
-            let fields = ["Linux", "isalab", "6.1.0", "", "arm", ""].map(|field| format!("{field:\0<65}"));
-            world.memory.write_all(a, fields.concat().as_bytes()).map(|()| Ok(0))?
+        "uname" => {
+            let fields = ["Linux", "isalab", "6.1.0", "", world.host.abi.machine, ""];
+            world
+                .memory
+                .write_all(a, fields.map(|field| format!("{field:\0<65}")).concat().as_bytes())
+                .map(|()| Ok(0))?
         }
-        ugetrlimit => put(world, b, &[if a == RLIMIT_STACK { world.host.stack.len() as u32 } else { u32::MAX }; 2])?,
+        "ugetrlimit" => put(world, b, &[if a == RLIMIT_STACK { world.host.stack.len() as u32 } else { u32::MAX }; 2])?,
+        "prlimit64" if c == 0 => {
+            let limit = if b == RLIMIT_STACK { [world.host.stack.len() as u32, 0] } else { [u32::MAX; 2] };
+            put(world, d, &limit.repeat(2))?
+        }
         // Its uptime, its loads, all its memory and what is free, and so on to the unit of these.
-        sysinfo => put(world, a, &[0, 0, 0, 0, MAX_BYTES as u32, MAX_BYTES as u32, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0])?,
-        getpid | gettid | set_tid_address | getuid32 | geteuid32 | getgid32 | getegid32 => Ok(PROCESS),
+        "sysinfo" => {
+            let fields = [0, 0, 0, 0, MAX_BYTES as u32, MAX_BYTES as u32, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0];
+            put_longs(world, a, &fields[..if world.host.abi.is_wide { 14 } else { 16 }])?
+        }
+        "getpid" | "gettid" | "set_tid_address" => Ok(PROCESS),
+        _ if ["getuid", "geteuid", "getgid", "getegid"].contains(&name.trim_end_matches("32")) => Ok(PROCESS),
         // With one thread and no signals these have nothing to do.
-        mprotect | madvise | rt_sigaction | rt_sigprocmask | set_robust_list => Ok(0),
-        rseq => Err(ENOSYS),
-        _ => return Err(Fault::CallNotSimulated(name.name(), name.id() as u32)),
+        "mprotect" | "madvise" | "rt_sigaction" | "rt_sigprocmask" | "set_robust_list" => Ok(0),
+        // The C library can do without these.
+        _ if name == "rseq" || name.ends_with("_hwprobe") => Err(ENOSYS),
+        _ => return Err(Fault::CallNotSimulated(name, number)),
     })
 }
 
@@ -94,13 +108,19 @@ fn put(world: &mut World, start: Address, words: &[u32]) -> Answer {
     world.memory.write_words(start, words).map(|()| Ok(0))
 }
 
-fn write_vector(world: &mut World, descriptor: u32, vector: Address, count: u32) -> Answer {
+fn put_longs(world: &mut World, start: Address, longs: &[u32]) -> Answer {
+    world.write_longs(start, longs).map(|()| Ok(0))
+}
+
+type Transfer = fn(&mut World, u32, Address, u32) -> Answer;
+
+fn each_vector(world: &mut World, transfer: Transfer, [descriptor, vector, count]: [u32; 3]) -> Answer {
     let mut total = 0;
     for index in 0..count.min(1024) {
-        let [start, length] = world.memory.words(vector.wrapping_add(8 * index))?;
-        match world.write(descriptor, start, length)? {
-            Ok(written) if written == length => total += written,
-            last => return Ok(last.map(|written| total + written)),
+        let [start, length] = world.longs(vector.wrapping_add(2 * world.host.abi.long_bytes() * index))?;
+        match transfer(world, descriptor, start, length)? {
+            Ok(done) if done == length => total += done,
+            last => return Ok(last.map(|done| total + done)),
         }
     }
     Ok(Ok(total))
@@ -122,7 +142,7 @@ fn seek(world: &mut World, descriptor: u32, offset: i64, whence: u32) -> Result<
     world.host.files.seek(descriptor, to)
 }
 
-/// Fills in a `stat64`, or a `statx`: a file of its length, or else a pipe.
+/// Fills in a `stat` of 64-bit sizes up to its last time, or a `statx`: a file of its length, or else a pipe.
 fn describe(world: &mut World, descriptor: u32, start: Address, extended: bool) -> Answer {
     let length = match world.host.files.length(descriptor) {
         Ok(length) => length,

@@ -1,4 +1,4 @@
-//! Arm's semihosting interface, version 2.
+//! The semihosting interface, version 2.
 
 use std::io::{Cursor, SeekFrom};
 
@@ -33,10 +33,11 @@ const APPLICATION_EXIT: u32 = 0x2_0026;
 const FEATURES: &[u8] = b"SHFB\x03";
 pub const HEAP_BYTES: u32 = 64 << 20;
 
+/// A failure is -1.
 pub fn call(world: &mut World, operation: u32, argument: Address) -> Result<u32, Fault> {
     let answer = match operation {
-        OPEN => open(world, world.memory.words(argument)?)?,
-        CLOSE => match world.memory.words(argument)? {
+        OPEN => open(world, world.longs(argument)?)?,
+        CLOSE => match world.longs(argument)? {
             // The console may have been opened more than once.
             [0..=2] => Ok(0),
             [handle] => world.host.files.close(handle),
@@ -45,20 +46,20 @@ pub fn call(world: &mut World, operation: u32, argument: Address) -> Result<u32,
         WRITE0 => world.write(1, argument, world.memory.text(argument)?.len() as u32)?,
         // These two give the count of what is left over.
         WRITE | READ => {
-            let [handle, start, count] = world.memory.words(argument)?;
+            let [handle, start, count] = world.longs(argument)?;
             let done =
                 if operation == READ { world.read(handle, start, count) } else { world.write(handle, start, count) };
             Ok(count - done?.inspect_err(|&errno| world.host.errno = errno).unwrap_or(0))
         }
         READC => world.take_bytes(0, 1).map(|bytes| bytes.first().map_or(u32::MAX, |&byte| byte.into())),
-        ISERROR => Ok(world.memory.words::<1>(argument)?[0] >> 31),
-        ISTTY => Ok((world.memory.words::<1>(argument)?[0] <= 2).into()),
+        ISERROR => Ok(world.longs::<1>(argument)?[0] >> 31),
+        ISTTY => Ok((world.longs::<1>(argument)?[0] <= 2).into()),
         SEEK => {
-            let [handle, place] = world.memory.words(argument)?;
+            let [handle, place] = world.longs(argument)?;
             world.host.files.seek(handle, SeekFrom::Start(place.into())).map(|_| 0)
         }
-        FLEN => world.host.files.length(world.memory.words::<1>(argument)?[0]).map(|length| length.unwrap_or(0) as u32),
-        REMOVE => world.host.files.remove(&world.memory.string(world.memory.words::<1>(argument)?[0])?),
+        FLEN => world.host.files.length(world.longs::<1>(argument)?[0]).map(|length| length.unwrap_or(0) as u32),
+        REMOVE => world.host.files.remove(&world.memory.string(world.longs::<1>(argument)?[0])?),
         CLOCK => Ok((world.host.elapsed() / 10_000_000) as u32),
         TIME => Ok((EPOCH_SECONDS + world.host.elapsed() / 1_000_000_000) as u32),
         ERRNO => Ok(world.host.errno),
@@ -68,10 +69,11 @@ pub fn call(world: &mut World, operation: u32, argument: Address) -> Result<u32,
                 (world.host.heap.start..world.host.heap.start.saturating_add(HEAP_BYTES), &world.host.stack);
             let limits = [heap.start, heap.end, stack.end, stack.start];
             world.memory.allow(heap);
-            world.memory.write_words(world.memory.words::<1>(argument)?[0], &limits).map(|()| Ok(0))?
+            world.write_longs(world.longs::<1>(argument)?[0], &limits).map(|()| Ok(0))?
         }
         EXIT | EXIT_EXTENDED => {
-            let [reason, code] = if operation == EXIT { [argument, 0] } else { world.memory.words(argument)? };
+            let has_block = operation == EXIT_EXTENDED || world.host.abi.is_wide;
+            let [reason, code] = if has_block { world.longs(argument)? } else { [argument, 0] };
             world.exit_code = Some(if reason == APPLICATION_EXIT { (code & 0xff) as i32 } else { 1 });
             world.host.reported_error = reason != APPLICATION_EXIT;
             Ok(0)
@@ -104,10 +106,10 @@ fn command_line(world: &mut World, block: Address) -> Result<Result<u32, Errno>,
         false => format!("\"{word}\""),
     };
     let line = world.host.command.iter().map(quoted).collect::<Vec<_>>().join(" ");
-    let [start, room] = world.memory.words(block)?;
+    let [start, room] = world.longs(block)?;
     if line.len() >= room as usize {
         return Err(Fault::LongCommand(room));
     }
     world.memory.write_all(start, format!("{line}\0").as_bytes())?;
-    world.memory.write_words(block, &[start, line.len() as u32]).map(|()| Ok(0))
+    world.write_longs(block, &[start, line.len() as u32]).map(|()| Ok(0))
 }
