@@ -1,11 +1,11 @@
 """The instruction sets. Each has a package with its facts, its toolchain and its compiler's faults."""
 
 from isalab._base.architectures import Architecture
-from isalab._sets import arm, avr, sparc
+from isalab._sets import arm, avr, riscv, sparc
 
-ARCHITECTURES = {each.name: each for package in (arm, avr, sparc) for each in package.ARCHITECTURES}
+ARCHITECTURES = {each.name: each for package in (arm, avr, riscv, sparc) for each in package.ARCHITECTURES}
 """Where the names are too many to list, a few of them."""
-_VARIANTS = ()
+_VARIANTS = (riscv.variant,)
 PEERS = next(each.peers for each in ARCHITECTURES.values() if each.peers)
 """gem5 and SimpleScalar are driven for one instruction set."""
 

@@ -43,6 +43,7 @@ macro_rules! registry {
 
 mod arm;
 mod avr;
+mod riscv;
 mod sparc;
 
-registry!(arm::Cpu, avr::Cpu, sparc::Cpu);
+registry!(arm::Cpu, avr::Cpu, riscv::Cpu<32>, riscv::Cpu<64>, sparc::Cpu);

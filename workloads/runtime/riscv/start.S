@@ -1,0 +1,22 @@
+/* Start-up code, and Linux's exit and write calls. All are weak, so that a program can bring its own. */
+.macro function name
+    .section .text.\name, "ax", @progbits
+    .balign 4
+    .weak \name
+    .type \name, @function
+\name:
+.endm
+
+function _start
+    call main
+    li a7, 93
+    ecall
+
+function exit
+    li a7, 93
+    ecall
+
+function write
+    li a7, 64
+    ecall
+    ret
