@@ -8,7 +8,7 @@ from isalab._form.values import FOLD
 class Plain:
     """A setting with no machine behind it."""
 
-    has_barrel_shifter, registers, register_bits = True, 11, 64
+    has_barrel_shifter, compares, registers, register_bits = True, False, 11, 64
 
     def __init__(self, word, unroll):
         self.word, self.unroll = word, unroll

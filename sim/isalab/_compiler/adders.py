@@ -26,6 +26,17 @@ def clobbers_flag(recipe: Recipe) -> bool:
     return any(row.clobbers_flag or row.flag in row.outputs for row in (step.pattern.row for step in recipe.steps))
 
 
+def _merged(words: Words, column: list[Word]) -> list[Word]:
+    """With the smallest added up, as far as that gives no carry."""
+    while len(smallest := sorted(column, key=lambda word: word.high)[:2]) == 2:
+        if sum(word.high for word in smallest) > words.mask:
+            break
+        column = list(column)
+        column.remove(smallest[0])
+        column[column.index(smallest[1])] = words.apply("add", smallest[1], smallest[0])
+    return column
+
+
 class _Adder:
     """For `count` words of a sum that is at most `bound`."""
 
@@ -42,7 +53,10 @@ class _Adder:
             total = self._add_low(x, y, carry)
             total.high = min(total.high, high)
             return total, None
-        if self._carries_by_bits(carry):
+        if x is y and words.repertoire.compares and (carry is None or carry.high == 1):
+            total = words.apply("add", words.shift("shl", x, 1), carry or words.zero)
+            out = words.shift("shr", x, self.size - 1)
+        elif self._carries_by_bits(carry):
             total = words.apply("add", words.apply("add", x, y), carry or words.zero)
             either = words.apply("and", words.apply("or", x, y), self._not(total))
             out = words.shift("shr", words.apply("or", words.apply("and", x, y), either), self.size - 1)
@@ -186,6 +200,8 @@ class Chains(_Adder):
         size, zero, columns = self.size, self.words.zero, defaultdict[int, list[Word]](list)
         for term in sorted(terms, key=lambda term: term.x.high == 1):
             columns[term.place // size].append(term.x)
+        if self.words.repertoire.compares and max(map(len, columns.values()), default=0) > 1:
+            return self._subtract_at_once(columns, wanted)
         while columns:
             start, borrow = min(columns), None
             if len(columns[start]) > 1 and columns[start][-1].high == 1:
@@ -202,6 +218,19 @@ class Chains(_Adder):
                     self.sum |= dict.fromkeys(range(place, self.count), self.subtract(True, x, y, borrow)[0])
                     break
                 self.sum[place], borrow = self.subtract(place + 1 == self.count, x, y, borrow)
+        return None
+
+    def _subtract_at_once(self, columns: dict[int, list[Word]], wanted: int) -> Word | None:
+        """A column's borrows are added up, and taken from the next as one word."""
+        words, borrow = self.words, self.words.zero
+        for place in range(min(columns), self.count):
+            if place == wanted and all(own < wanted for own in (*columns, *self.sum)):
+                return borrow
+            total, taken, borrow = self.sum.get(place, words.zero), [*columns.get(place, ()), borrow], words.zero
+            for word in (word for word in _merged(words, taken) if word.high):
+                total, out = self.subtract(place + 1 == self.count, total, word, None)
+                borrow = words.apply("add", borrow, out or words.zero)
+            self.sum[place] = total
         return None
 
 
@@ -307,6 +336,8 @@ class Columns(_Adder):
             self._add_once(self.flag[0])
 
     def _reduce(self, place: int, most: int) -> None:
+        if self.words.repertoire.compares and len(self.columns[place]) > most:
+            self.columns[place][:] = _merged(self.words, self.columns[place])
         while len(self.columns[place]) > most:
             self._add_once(place)
 
@@ -324,7 +355,7 @@ class Columns(_Adder):
             self._free_flag()
             if len(column) < 2:
                 return
-            if len(column) > 2 and column[-1].high == 1:
+            if len(column) > 2 and column[-1].high == 1 and not words.repertoire.compares:
                 carry = column.pop()
         total, out = self.add(place, column.pop(0), column.pop(0) if column else words.zero, carry, self.bound)
         column.insert(0, total)

@@ -59,7 +59,7 @@ class Instructions:
     ) -> None:
         self.rows, own = _rows(architecture.assembly, architecture.name)
         self.assembly, self.customs, self.use, self.lock = self.rows.assembly, customs, use, threading.RLock()
-        self.serves = architecture.serves
+        self.serves, self.compares = architecture.serves, not architecture.has_flag
         pieces = dict.fromkeys(operand.name for custom in customs for operand in custom.state)
         self.opcodes, described = Opcodes(self.assembly, pipeline, fetch, classes, list(pieces)), {}
         for custom in customs:
@@ -116,6 +116,7 @@ class Compiler:
         if in_c:
             native, kernels = instructions.serves * (word == self.assembly.word), instructions.repertoire.kernels
             self.repertoire = c_text.repertoire(instructions.customs, kernels, native, word, instructions.use)
+        self.compares = not in_c and instructions.compares
         self.cycles = functools.cache(self._cycles)
         self._printed = functools.cache(self._print)
         self._first: dict[Kernel, _Tuned] = {}

@@ -113,7 +113,9 @@ class Sums:
         elif not ways and max(Counter(term.place for term in terms).values(), default=0) > 2:
             some = Word("result", words.mask, words.part)
             three = words.best("add2", some, some, some)
-            if three and three[0] < 2:
+            if words.repertoire.compares:
+                ways = ["columns", "chains"]
+            elif three and three[0] < 2:
                 ways = ["columns", "chains"] if three[0] < 1 else ["chains", "columns"]
             return words.part.choices.pick("additions", ways) if ways else "chains"
         return words.part.choices.pick("sums", ways) if len(ways) > 1 else (*ways, "chains")[0]

@@ -44,6 +44,8 @@ class Setting(Protocol):
     registers: int
     """How many can hold operands."""
     has_barrel_shifter: bool
+    compares: bool
+    """Whether a carry comes of a comparison, so that a sum of many numbers is cheapest in one pass."""
     in_c: bool
     """If so, a kernel gets the first of its choices."""
 

@@ -1,5 +1,6 @@
 """Formulas on curves that are nothing but field operations. As kernels, they call those without C's conventions."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,7 +17,11 @@ class Operations(NamedTuple):
     square: Kernel
 
     def called(self, code: Code) -> list[Callable[..., object]]:
-        return [lambda *arguments, own=own: code.call(own, *arguments) for own in self[1:]]
+        """A sum of a few words may take less than its call."""
+        is_short = 6 * self.n <= code.registers and code.unrolls(self.n) and not code.setting.in_c
+        sums = code.inline if is_short and code.choose("short sums", "inlined", "called") == "inlined" else code.call
+        ways = (sums, sums, code.call, code.call)
+        return [functools.partial(way, own) for way, own in zip(ways, self[1:], strict=True)]
 
 
 @kernel("curves", "ladder_step")

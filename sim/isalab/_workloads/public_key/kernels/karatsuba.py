@@ -46,8 +46,11 @@ def _at_once(code: Code, r: Array, middle: Number, n: int, negative: Number | No
     """Where all of the middle part fits the registers."""
     h, size = n // 2, 2 * (n - n // 2)
     u = code.words(r[2 * h : 2 * n] + (0 if has_u else r[h : 2 * h]), size)
-    both, carry = code.split(code.join([*r.words(h), *u[: size - h]]) + code.join(u), size)
-    words, other = code.split(code.join(both) + (-middle if negative is None else middle + (negative & 1)), size)
+    both, carry = code.join([*r.words(h), *u[: size - h]]) + code.join(u), code.number(0)
+    if not code.setting.compares:
+        words, carry = code.split(both, size)
+        both = code.join(words)
+    words, other = code.split(both + (-middle if negative is None else middle + (negative & 1)), size)
     r[h : h + size], r[h + size : 2 * n] = words, u[size - h :]
     _add_at_top(code, r + h + size, h, carry + other, negative)
 
