@@ -55,7 +55,7 @@ def index(claims: Claims, files: dict[Path, bytes]) -> str:
     for name, rows in claims.items():
         title = files[RESULTS / name / README].decode().partition("\n")[0].removeprefix("# ")
         lines.append(f"| [{name}]({name}/README.md) | {title} | {count(rows, 'holds')} | {count(rows, 'differs')} |")
-    studies = "[demo](demo), [avr](avr) and [sparc](sparc) are the output of the studies of those names."
+    studies = "[demo](demo), [avr](avr), [sparc](sparc) and [riscv](riscv) are the output of those studies."
     return "\n".join([*lines, "", studies, ""])
 
 

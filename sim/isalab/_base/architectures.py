@@ -102,6 +102,7 @@ class Architecture:
     """If its multiplier gives the whole product only of narrower words, their size. A trial tries them as well."""
     serves: tuple[str, ...] = ()
     """The kernel operations that its own instructions do, and that on other cores need a custom one."""
+    has_multiplier: bool = True
     has_flag: bool = True
     """Whether it has a carry flag."""
     branches_on_carries: bool = False

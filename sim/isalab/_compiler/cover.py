@@ -180,6 +180,8 @@ class Cover:
             if name in row.immediates:
                 if known is None or not accepts(row.immediates[name], known):
                     return None
+                # With an immediate of 0 it only does what one of the core's own does, which wins the tie.
+                cost += 0.005 * bool(match.pattern.custom and known == 0 and len(cone.inner) == 1)
             elif known is not None:
                 cost += 1 if name in row.outputs else _CONSTANT
             elif name in row.outputs and leaves[source].uses > 1 and not match.pattern.commuting:
@@ -208,8 +210,9 @@ class Cover:
                 if match.pattern.custom and match.pattern.row.outputs[1:]:
                     key = (match.pattern, *(source if source < 0 else leaves[source] for source in match.feed))
                     self._offers.setdefault(key, []).append((word, cone, _Choice(cost, match, leaves), form))
-                if match.pattern.custom and _is_natural(match, cone) and patterns.proves(*claim):
-                    self.words.fitted.add(match.pattern.custom)
+                is_new = match.pattern.custom and match.pattern.custom not in self.words.fitted
+                if is_new and _is_natural(match, cone) and patterns.proves(*claim):
+                    self.words.fitted.add(match.pattern.custom or "")
                 if match.pattern.custom not in barred:
                     options.append((cost + self._below(leaves, cone) - 1e-3 * len(cone.inner), claim, leaves))
         for cost, claim, leaves in sorted(options, key=lambda option: option[0]):

@@ -84,7 +84,11 @@ class Repertoire:
 
     def _matches(self, cone: Form) -> list[Match]:
         signature = patterns.signatures(cone, [tuple(range(cone.inputs))], self.word)[0][0]
-        return [match for pattern in self._stateless for match in patterns.index(pattern).get(signature, ())]
+        found = [match for pattern in self._stateless for match in patterns.index(pattern).get(signature, ())]
+        # A carry that is rarely set looks like nothing at all, and so does any instruction that is fed enough zeros.
+        if not any(signature) or signature in list(zip(*patterns.samples(self.word), strict=True))[: patterns.WORDS]:
+            return [match for match in found if not match.pattern.custom or min(match.feed, default=0) >= 0]
+        return found
 
     @functools.cached_property
     def has_chains(self) -> bool:

@@ -60,6 +60,22 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Setting]:
     return settings
 
 
+def _on_top(below: Mapping[str, Setting], above: Mapping[str, Setting]) -> dict[str, Setting]:
+    settings, own = {**below, **above}, above.get("architecture")
+    if own and (own.value == "default" or own.value.startswith("+")):
+        if "architecture" not in below:
+            raise InputError(f"{own.origin}: '{own.value}' needs a core that this one `extends`")
+        name = below["architecture"].value
+        try:
+            found = named(name + own.value.removeprefix("default").replace("+", "_"))
+        except ValueError as error:
+            raise InputError(f"{own.origin}: {error}") from None
+        if found is None:
+            raise InputError(f"{own.origin}: {name} has no extensions to add; enable an instruction with --ext")
+        settings["architecture"] = replace(own, value=found.name)
+    return settings
+
+
 def _read_layers(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Setting]:
     document = Document.read(path)
     own = document.flat(document.data)
@@ -77,11 +93,12 @@ def _read_layers(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Sett
             raise document.error("extends", f"more than the limit of {MAX_EXTENDED} files extend one another")
         settings = _read_layers(parent_path, extending)
         settings.pop("summary", None)
+    parsed = {}
     for key, value in own.items():
         is_empty_table = value == {} and any(known.startswith(pattern_of(f"{key}.")) for known in KEYS)
         if not is_empty_table:
-            settings[key] = parse_setting(key, value, document.where(key))
-    return settings
+            parsed[key] = parse_setting(key, value, document.where(key))
+    return _on_top(settings, parsed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +115,11 @@ class Core:
         return core
 
     def overridden(self, settings: Mapping[str, Setting]) -> "Core":
-        core = Core(self.name, self.path, {**self.settings, **settings})
+        core = Core(self.name, self.path, _on_top(self.settings, settings))
         if "architecture" in settings:
             own, other = self.architecture, named(core["architecture"])
-            if not other or other.family != own.family or own.needs_memories or core.classes != self.classes:
+            fits = other and other.family == own.family and core.classes == self.classes and not own.needs_memories
+            if not fits and core["architecture"] != own.name:
                 cause = f"the timings of {self.name} are for {own.name}, and do not fit {core['architecture']}"
                 raise core.error("architecture", f"{cause}; only a core file can set this")
         core._check_classes()

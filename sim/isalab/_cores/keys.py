@@ -95,7 +95,10 @@ def _level(value: object) -> str:
 
 
 def _architecture(value: object) -> str:
-    found = named(value.strip().lower()) if isinstance(value, str) else None
+    """`default`, and extensions as in `+zbc`, are relative to the core that they are set on."""
+    if (name := value.strip().lower() if isinstance(value, str) else "") == "default" or name.startswith("+"):
+        return name
+    found = named(name)
     return found.name if found else str(_choice(*ARCHITECTURES)(value))
 
 

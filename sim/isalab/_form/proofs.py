@@ -17,7 +17,8 @@ from isalab._form.values import FOLD, Form, Node
 _EXHAUSTIVE_BITS = 9
 _MAX_TERMS = 5000
 _SOLVER_STEPS = 3_000_000
-_SAMPLES = 300
+# Most claims that are false fail on the first few, for less than a normal form costs.
+_FIRST_SAMPLES, _SAMPLES = 16, 300
 
 Polynomial: TypeAlias = dict[tuple[int, ...], int]
 """The factor of each product of atoms."""
@@ -191,21 +192,26 @@ def _agree_by_solver(first: Form, second: Form) -> bool | None:
     return None if verdict == z3.unknown else bool(verdict == z3.unsat)
 
 
+@functools.lru_cache(maxsize=256)
+def _samples(highs: tuple[int, ...]) -> list[tuple[int, ...]]:
+    generator = random.Random(1)
+    return [
+        tuple(generator.choice((0, 1, high, *[generator.randint(0, high)] * 3)) for high in highs)
+        for _ in range(_SAMPLES)
+    ]
+
+
 def agree(first: Form, second: Form, word: int, may_solve: bool = True) -> bool | None:
     """For forms with the same inputs. True only if it is proved, and None if the solver ran past its limit."""
     inputs = first.nodes[: first.inputs]
     if sum(node.bits for node in inputs) <= _EXHAUSTIVE_BITS:
         rows = list(itertools.product(*(range(node.high + 1) for node in inputs)))
         return evaluate(first, rows) == evaluate(second, rows)
+    rows = _samples(tuple(node.high for node in inputs))
+    if evaluate(first, rows[:_FIRST_SAMPLES]) != evaluate(second, rows[:_FIRST_SAMPLES]):
+        return False
     if _agree_in_normal_form(first, second, word):
         return True
-    if not may_solve:
-        return False
-    generator = random.Random(1)
-    rows = [
-        tuple(generator.choice((0, 1, node.high, *[generator.randint(0, node.high)] * 3)) for node in inputs)
-        for _ in range(_SAMPLES)
-    ]
-    if evaluate(first, rows) != evaluate(second, rows):
+    if not may_solve or evaluate(first, rows) != evaluate(second, rows):
         return False
     return cache.cached_data("verdicts", (first, second, _SOLVER_STEPS), lambda: _agree_by_solver(first, second))

@@ -42,6 +42,8 @@ class Instance:
         own, narrow = self.architecture.word, self.architecture.narrow_word
         if style in ("assembly", "kernel") and self.word not in (own, narrow):
             return f"style={style} needs the core's own {own}-bit words" + f", or {narrow}-bit ones" * bool(narrow)
+        if style in ("assembly", "kernel") and not self.architecture.has_multiplier:
+            return f"style={style} needs a multiplier, and {self.architecture.name} has none"
         if style == "kernel" and self.architecture.optimisation == "O0":
             return f"style={style} needs more registers than the compiler gives at O0"
         if style == "double" and self.word == 64 > self.architecture.word:

@@ -52,6 +52,7 @@ def variant(name: str) -> Architecture | None:
         gcc=Gcc(("riscv64-unknown-elf-gcc", "riscv-none-elf-gcc", f"riscv{word}-unknown-elf-gcc")),
         fixed_pairs=(("a0", "a1"), ("a2", "a3"), ("a4", "a5"), ("a6", "a7")),
         serves=("gf2_mul", "gf2_square") * bool({"zbc", "zbkc"} & {*present}),
+        has_multiplier="m" in present,
         has_flag=False,
     )
 

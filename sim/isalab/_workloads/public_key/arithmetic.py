@@ -65,13 +65,14 @@ class Arithmetic(Problem):
         ]
         return list(filter(None, changes))
 
-    def _radices(self, abilities: Abilities) -> list[int]:
-        """Of those that need as many limbs, the narrowest leaves the most room. Without a flag, carries cost so much
-        that limbs may win even with no instruction for them."""
-        word, bits = abilities.word, self.fields[0].bits if self.fields else 0
+    def _radix(self, abilities: Abilities) -> int | None:
+        """The reduced one to try. Without a flag, carries cost so much that it may win with no instruction for it."""
+        if not self.fields or self.kind != "prime":
+            return None
+        word, bits = abilities.word, self.fields[0].bits
         in_software = range(word - word // 5, word - 1) if not abilities.architecture.has_flag else ()
-        narrowest = {bits // limb: limb for limb in sorted(abilities.radices or in_software, reverse=True)}
-        return list(narrowest.values())[: 2 if abilities.radices else 1]
+        # Two spare bits hold too few products. Of those that need as many limbs, the narrowest leaves the most room.
+        return min(abilities.radices or in_software, key=lambda own: (own > word - 3, bits // own, own), default=None)
 
     def is_promising(self, values: Mapping[str, Value], name: str, abilities: Abilities) -> bool:
         value, replaced = values[name], " ".join(abilities.replaced)
@@ -79,7 +80,7 @@ class Arithmetic(Problem):
         is_plain = "fe_" in replaced or (self.fields and "mp_" in replaced)
         if name == "radix":
             is_bound = abilities.use == "always" and abilities.radices and not is_plain
-            return not is_bound if value == "full" else value in self._radices(abilities) and not is_plain
+            return not is_bound if value == "full" else value == self._radix(abilities) and not is_plain
         if name == "mul" and self.kind == "binary" and values["word_product"] != "instruction" and value != "comb":
             # In software a word's product is so slow that only the fewest can win, or those that need no division.
             field = self._field({**values, "mul": "comb"}, abilities.word)
