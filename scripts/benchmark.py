@@ -32,7 +32,7 @@ AXES = """[axes]
 "units.mul.latency" = [1, 3, 5]
 "units.alu.latency" = [1, 2]
 """
-PARTS = ("arm", "avr", "custom", "memo", "scaling", "waiting")
+PARTS = ("arm", "avr", "riscv", "custom", "memo", "scaling", "waiting")
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,13 @@ class Benchmark:
             if "simavr" in row:
                 row["times simavr"] = row["atmega128"] / row["simavr"]
         show("AVR: millions of instructions a second", table)
+
+    def riscv(self) -> None:
+        table, cores = {}, {name: ("--core", name) for name in ("xscale", "cv32e40p", "rocket")}
+        for target in TARGETS:
+            guests = {name: self.guest(target, "any", *core) for name, core in cores.items()}
+            table[Path(target).stem] = rates(guests, in_turn({name: guests[name].run(*cores[name]) for name in cores}))
+        show("RISC-V beside ARM: millions of instructions a second", table)
 
     def custom(self) -> None:
         table = {}

@@ -143,6 +143,38 @@ def sparc() -> Figures:
     return figures | {"words-apart": f"{apart - 1:.1%}"}
 
 
+def riscv() -> Figures:
+    """The study takes minutes, so its figures are those of results/, of which one is measured again."""
+    study = pl.read_csv(ROOT / "results" / "riscv" / "results.csv")
+
+    def point(workload: str, core: str, ext: str = "none", architecture: str = "default") -> dict[str, Any]:
+        return study.filter(workload=workload, core=core, ext=ext, architecture=architecture).row(0, named=True)
+
+    if cycles([B163], "cv32e40p") != [point(B163, "cv32e40p")["cycles"]]:
+        sys.exit("results/riscv is out of date")
+    cores, gains = (
+        list(study["core"].unique(maintain_order=True)),
+        {B163: ("poly_mul", "mulgf2"), RSA: ("muladd", "umulx")},
+    )
+    rows: list[list[object]] = []
+    for name, served in gains.items():
+        rows.append([f"`{name}`", "cycles", *(point(name, core)["cycles"] for core in cores)])
+        cases = {f"`{ext}`": (ext, "default") for ext in served} | ({"Zbc": ("none", "_zbc")} if name == B163 else {})
+        rows += [["", how, *(f"{point(name, c, *own)['speedup']:.2f}" for c in cores)] for how, own in cases.items()]
+    figures = {"riscv": table(["Target", "", *(f"`{core}`" for core in cores)], rows)}
+
+    ours = {core: isalab.run("x25519", core=core) for core in RECORDED["flexible-radix"]}
+    rows = [[f"`{core}`", run.cycles, run.instructions, RECORDED["flexible-radix"][core]] for core, run in ours.items()]
+    figures["riscv-x25519"] = table(["`x25519` on", "Cycles", "Instructions", "Published instructions"], rows)
+
+    folder = ROOT / "tests" / "programs" / "riscv"
+    expected = pl.read_csv(folder / "expected.csv")
+    on_rocket = expected.filter(model="rocket").select("program", "cycles").rows()
+    errors = [abs((isalab.run(folder / name, core="rocket").cycles - 1) / theirs - 1) for name, theirs in on_rocket]
+    figures["rocket-errors"] = f"{sum(errors) / len(errors):.1%} on average, and {max(errors):.1%} at worst"
+    return figures | {"riscv-exact": str(len(expected) - len(on_rocket))}
+
+
 def validation() -> Figures:
     chips, errors = RECORDED["chips"], validate.errors()
     off = {name: chip["ours"] / chip["theirs"] - 1 for name, chip in chips.items()}
@@ -197,4 +229,4 @@ def matching() -> Figures:
 
 
 def measured() -> Figures:
-    return commands() | avr() | cortex_m() | compiler() | sparc() | validation() | matching()
+    return commands() | avr() | cortex_m() | compiler() | sparc() | riscv() | validation() | matching()

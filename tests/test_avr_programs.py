@@ -9,6 +9,7 @@ import pytest
 from figures import RECORDED
 from isalab._base.errors import RunError, StackOverflowError
 from isalab._base.library import INSTRUCTIONS
+from isalab._ext.definition import read_all
 from isalab._workloads.catalogue import entries
 from support import PROGRAMS, assembled, build, call, compiled, definition, measure, needs, pinned
 from test_arm_programs import DIVISIONS
@@ -219,7 +220,8 @@ def test_an_encoding_that_the_chip_uses_is_refused(cli, tmp_path):
 
 
 def test_the_whole_library_fits_the_opcode_space_at_once():
-    assert call(build(pinned("int-mul", "integer", bits=64), INSTRUCTIONS.names(), CHIP), CHIP).outputs
+    names = [own.name for own in read_all(INSTRUCTIONS.names()) if 8 in own.word_sizes]
+    assert call(build(pinned("int-mul", "integer", bits=64), names, CHIP), CHIP).outputs
 
 
 @pytest.mark.long

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from isalab._base.library import CORES, INSTRUCTIONS
+from isalab._base.library import INSTRUCTIONS
 from isalab._compiler.operations import operations
 from isalab._ext import synthesis
 from support import IDEAL_MEMORY, ROOT, assembled, build, call, compiled, definition, measure, pinned
@@ -272,17 +272,20 @@ def test_a_guest_gets_from_a_sum_what_its_semantics_say(core, semantics, cli, tm
 
 
 @pytest.mark.long
-def test_the_whole_library_passes_its_check(cli):
-    checked = cli("ext", "check", "--core", "xscale")
+@pytest.mark.parametrize(
+    ("on", "lacking"),
+    [
+        *((on, None) for on in ("xscale", "simplescalar", "cortex-m0plus", "cortex-m4", "ultrasparc2")),
+        ("atmega328p", "is defined for 32 and 64-bit words"),
+        *((on, "needs the carry flag") for on in ("cv32e40p", "rocket")),
+    ],
+)
+def test_the_whole_library_passes_its_check(on, lacking, cli):
+    checked = cli("ext", "check", "--core", on)
+    skipped = re.findall("skipped: .*", checked.out)
     assert (checked.status, checked.err) == (0, "")
-    assert checked.out.count("binding agree in") == len(INSTRUCTIONS.names())
-
-
-@pytest.mark.long
-def test_the_whole_library_passes_its_check_on_every_core(cli):
-    checked = cli("ext", "check")
-    assert (checked.status, checked.err) == (0, "")
-    assert checked.out.count("binding agree in") == len(CORES.names()) * len(INSTRUCTIONS.names())
+    assert checked.out.count(" agree in ") + len(skipped) == len(INSTRUCTIONS.names())
+    assert [lacking in reason for reason in skipped] == [True] * {None: 0, "needs the carry flag": 3}.get(lacking, 4)
 
 
 def test_users_code_can_use_the_kernel_operations():

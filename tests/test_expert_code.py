@@ -33,6 +33,11 @@ def test_cycles_stay_near_the_published_ones(target, on, most):
     assert cycles(target, on) <= most
 
 
+@pytest.mark.parametrize(("on", "most"), [pytest.param("cv32e40p", 1_562_756, marks=long), ("rocket", 525_332)])
+def test_x25519_on_risc_v_has_no_more_instructions_than_the_baselines_of_the_flexible_radix_paper(on, most):
+    assert call(build("x25519", on=on), on).measurement.instructions <= most
+
+
 @pytest.mark.parametrize(
     ("target", "on", "released"),
     [

@@ -16,6 +16,7 @@ LAYERS = [
 NAMES = {
     "arm": r"\barm(v\d|\b|[_A-Z])|thumb|cortex|umaal",
     "avr": r"(\b|_)avr|atmega|progmem",
+    "riscv": r"risc-?v|\brv(32|64)|ibex|cv32|\brocket",
     "sparc": "sparc",
 }
 

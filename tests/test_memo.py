@@ -33,7 +33,7 @@ def random_core(generator, name):
         "pipeline.fetch_block_penalty": pick([0, 2]),
         "pipeline.store_sets": pick(["perfect", 4, 1024]),
         "pipeline.alias_bytes": pick([4, 64]),
-        "pipeline.micro_ops": pick(["compact", "compact" if name.startswith(("atmega", "ultra")) else "gem5"]),
+        "pipeline.micro_ops": pick(["compact", "gem5" if core(name).architecture.peers else "compact"]),
         "predictor.btb_entries": pick([2, 128]),
         "predictor.return_stack": pick([0, 2]),
         "l2.size": pick(["none", 1024, 8192]),
@@ -53,6 +53,8 @@ def random_core(generator, name):
         settings |= {
             f"units.{unit}.{key}": pick(["default", "default", 1, 2, 6]) for key in ("count", "latency", "interval")
         }
+    settings["pipeline.overwrite"] = pick(["follows", "waits", "loads-follow"])
+    settings["classes.branch.redirects"] = pick(["at-issue", "in-decode"])
     return core(name, settings)
 
 

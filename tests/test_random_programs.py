@@ -205,6 +205,7 @@ def check(seed, on, ext=(), style="assembly", word=None, limb=None, use="always"
 
 
 CORES = ["xscale", "simplescalar", "arm", "cortex-m0plus", "cortex-m3", "cortex-m4", "atmega2560", "ultrasparc2"]
+CORES += ["ibex-small", "rocket"]
 SETS = [
     ["muladd2", "add2", "poly_mul"],
     ["acc_mac", "acc_macgf2"],
@@ -229,10 +230,27 @@ def test_with_custom_instructions(on, ext):
     check(10 + SETS.index(ext), on, ext)
 
 
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize(
+    ("on", "ext"),
+    [
+        ("cv32e40p", SETS[0]),
+        ("rocket", SETS[1]),
+        ("cv32e40p", IDEAS),
+        ("rocket", ["macclu", "cacc", "srliadd", "sraiadd"]),
+    ],
+)
+def test_with_custom_instructions_and_no_flag(on, ext):
+    check(40, on, ext)
+
+
 @pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("on", "word", "limb"),
-    [("ultrasparc2", 32, None), ("ultrasparc2", 64, 51), ("cortex-m4", 32, 29), ("cortex-m0plus", 32, 26)],
+    [
+        *[("ultrasparc2", 32, None), ("ultrasparc2", 64, 51), ("cortex-m4", 32, 29), ("cortex-m0plus", 32, 26)],
+        *[("cv32e40p", 32, 29), ("rocket", 64, 52)],
+    ],
 )
 def test_with_limbs_that_leave_room(on, word, limb):
     check(20, on, word=word, limb=limb)
@@ -244,6 +262,7 @@ def test_with_limbs_that_leave_room(on, word, limb):
     [
         *(("xscale", style, word, []) for style, word in (("double", 32), ("plain", 8), ("double", 16), ("plain", 64))),
         *((on, "kernel", None, []) for on in ("xscale", "cortex-m0plus", "cortex-m4", "atmega2560", "ultrasparc2")),
+        ("cv32e40p", "kernel", None, []),
         *(("cortex-m3", "double", None, ext) for ext in SETS),
     ],
 )

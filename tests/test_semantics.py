@@ -148,8 +148,8 @@ def test_an_export_agrees_with_the_engine_and_cpython(word, back_end, seed, tmp_
 )
 @pytest.mark.parametrize("name", INSTRUCTIONS.names())
 def test_the_exports_of_a_library_instruction_agree_with_the_engine_and_cpython(name, back_end, tmp_path_factory):
-    for word in WORDS:
-        instruction = Definition.read(INSTRUCTIONS.find(name)).at(word)
+    definition = Definition.read(INSTRUCTIONS.find(name))
+    for instruction in map(definition.at, definition.word_sizes):
         rows = rows_for(instruction, random.Random(name))
         got = back_end(instruction, rows, tmp_path_factory.mktemp("library"))
         assert got == evaluate(instruction.form, rows) == [in_cpython(instruction, row) for row in rows]

@@ -151,6 +151,15 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
     }
 
     let sections = header.sections(endian, data).map_err(damaged)?;
+    // A chip takes no notice of a segment's rights, so a linker script for one may get them wrong.
+    for section in sections.iter().filter(|section| section.sh_size(endian).into() > 0) {
+        let has = |flags| section.sh_flags(endian) & (flags | elf::SHF_ALLOC) == flags | elf::SHF_ALLOC;
+        let start = address(section.sh_addr(endian)).ok();
+        for segment in segments.iter_mut().filter(|segment| start.is_some_and(|at| segment.holds(at))) {
+            segment.executable |= has(elf::SHF_EXECINSTR);
+            segment.writable |= has(elf::SHF_WRITE);
+        }
+    }
     let table = sections.symbols(endian, data, elf::SHT_SYMTAB).map_err(damaged)?;
     let (mut symbols, mut mappings) = (Vec::new(), Vec::new());
     for (index, symbol) in table.enumerate().filter(|(_, s)| !s.is_undefined(endian) && s.st_type() != elf::STT_FILE) {

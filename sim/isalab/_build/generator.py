@@ -224,6 +224,7 @@ class Generator:
             return render("kernels/binding.h.j2", binding=binding, line=line)
         architecture = self.machine.extensions.architecture
         is_inline = style in ("kernel", "assembly") and operation.name in inline.OPERATIONS
+        is_inline &= architecture.has_multiplier
         is_inline |= operation.name in architecture.serves and self.word == architecture.word
         if is_inline and operation.name not in kernels.built_from:
             return _inline_assembly(operation.name, self.machine.in_software, self.word)

@@ -62,12 +62,12 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Setting]:
 
 def _on_top(below: Mapping[str, Setting], above: Mapping[str, Setting]) -> dict[str, Setting]:
     settings, own = {**below, **above}, above.get("architecture")
-    if own and (own.value == "default" or own.value.startswith("+")):
+    if own and (own.value == "default" or own.value.startswith("_")):
         if "architecture" not in below:
             raise InputError(f"{own.origin}: '{own.value}' needs a core that this one `extends`")
         name = below["architecture"].value
         try:
-            found = named(name + own.value.removeprefix("default").replace("+", "_"))
+            found = named(name + own.value.removeprefix("default"))
         except ValueError as error:
             raise InputError(f"{own.origin}: {error}") from None
         if found is None:

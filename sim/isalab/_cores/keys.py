@@ -95,8 +95,8 @@ def _level(value: object) -> str:
 
 
 def _architecture(value: object) -> str:
-    """`default`, and extensions as in `+zbc`, are relative to the core that they are set on."""
-    if (name := value.strip().lower() if isinstance(value, str) else "") == "default" or name.startswith("+"):
+    """`default`, and extensions as in `_zbc`, are relative to the core that they are set on."""
+    if (name := value.strip().lower() if isinstance(value, str) else "") == "default" or name.startswith("_"):
         return name
     found = named(name)
     return found.name if found else str(_choice(*ARCHITECTURES)(value))

@@ -27,6 +27,8 @@ const GET_CMDLINE: u32 = 0x15;
 const HEAPINFO: u32 = 0x16;
 const EXIT: u32 = 0x18;
 const EXIT_EXTENDED: u32 = 0x20;
+const ELAPSED: u32 = 0x30;
+const TICKFREQ: u32 = 0x31;
 
 const APPLICATION_EXIT: u32 = 0x2_0026;
 /// It has the extended exit, and tells standard error from output.
@@ -62,6 +64,11 @@ pub fn call(world: &mut World, operation: u32, argument: Address) -> Result<u32,
         REMOVE => world.host.files.remove(&world.memory.string(world.longs::<1>(argument)?[0])?),
         CLOCK => Ok((world.host.elapsed() / 10_000_000) as u32),
         TIME => Ok((EPOCH_SECONDS + world.host.elapsed() / 1_000_000_000) as u32),
+        ELAPSED => {
+            let ticks = world.host.elapsed() / 1000;
+            world.memory.write_all(argument, &ticks.to_le_bytes()).map(|()| Ok(0))?
+        }
+        TICKFREQ => Ok(1_000_000),
         ERRNO => Ok(world.host.errno),
         GET_CMDLINE => command_line(world, argument)?,
         HEAPINFO => {

@@ -31,9 +31,12 @@ impl<const X: u32> Tables<X> {
         row(I, "cccccccccccc  nnnnn 1xx ddddd 1110011", "csrr{x:?|w|s|c}i {d}, {c}, {n}", status),
         row(I, "............  ..... ... ..... 1010011", "",                               |_| Err(FLOATING_POINT)),
         row(I, "............  ..... ... ..... 100..11", "",                               |_| Err(FLOATING_POINT)),
+        row(I, "............  ..... ... ..... 0.01011", "",                               |_| Err(CUSTOM)),
+        row(I, "............  ..... ... ..... 1.11011", "",                               |_| Err(CUSTOM)),
     ];
 }
 
+const CUSTOM: Refusal = Refusal::Unsupported("a custom instruction with no definition (--ext)");
 const FLOATING_POINT: Refusal = Refusal::Unsupported("floating-point arithmetic");
 
 fn fence<const X: u32>(f: &Fields<X>, class: Class) -> Decoding<X> {
