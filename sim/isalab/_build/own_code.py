@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -54,9 +54,11 @@ class Sources:
 
     def __init__(self, project: Project, machine: Machine, headers: Headers, units: Mapping[str, Unit]) -> None:
         self.project, self.machine, self.headers, self.units = project, machine, headers, units
-        self.objects, self.warnings = toolchain.compile_units(units, machine.core.architecture)
+        may_match = bool(machine.extensions.instructions) and machine.use != "explicit"
+        self.objects, self.warnings = toolchain.compile_units(units, machine.core.architecture, may_match)
         self.plain = functools.cache(lambda unit: ir.Module(units[unit].ir(is_optimised=False)))
         """A unit before it is optimised, and so before any call is inlined."""
+        self._draft = functools.cache(lambda unit: ir.Module(text) if (text := units[unit].draft()) else None)
         self._modules: dict[object, ir.Module] = {}
         self._compiled = functools.cache(lambda unit, text: units[unit].compile_ir(text))
 
@@ -88,16 +90,21 @@ class Sources:
             self._modules[key] = ir.Module(hints.unmarked(text))
         return self._modules[key]
 
-    def functions(self, linked: Set[str], edits: Edits) -> dict[Key, ir.Module]:
-        """Those in C that are `linked`, or that those call."""
+    def functions(self, linked: Set[str], edits: Edits, fits: Callable[[ir.Module, str], bool]) -> dict[Key, ir.Module]:
+        """Those in C that are `linked`, or that those call. A unit in which nothing `fits` stays a draft."""
 
         def may_define(compiled: bytes) -> bool:
             return any(name.encode() + b"\0" in compiled for name in linked - {*engine.code(compiled).undefined})
 
         units = [name for name, unit in self.units.items() if unit.is_c and may_define(self.objects[name])]
+        edited, modules = {*edits.hints, *(own.key[0] for own in edits.substitutions)}, dict[str, ir.Module]()
+        for unit in (unit for unit in units if unit not in edited):
+            if (draft := self._draft(unit)) and not any(fits(draft, name) for name in draft.reached(linked)):
+                modules[unit] = draft
+        others = [unit for unit in units if unit not in modules]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            modules = dict(zip(units, pool.map(functools.partial(self.module, edits=edits), units), strict=True))
-        return {(unit, name): own for unit, own in modules.items() for name in own.reached(linked)}
+            modules |= zip(others, pool.map(functools.partial(self.module, edits=edits), others), strict=True)
+        return {(unit, name): modules[unit] for unit in units for name in modules[unit].reached(linked)}
 
     @functools.cached_property
     def _macros(self) -> str:

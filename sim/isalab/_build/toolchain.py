@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from isalab._workloads.project import Project
 RUNTIME = WORKLOADS / "runtime"
 _OWN_C = ("-ffreestanding", "-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-function")
 _NO_PASSES = ("-Xclang", "-disable-llvm-passes")
+# What `-g` adds, and what would pass for a use of a value.
+_DEBUG_RECORD = re.compile(r"^ +#dbg_.*\n", re.M)
 
 
 @contextmanager
@@ -81,6 +84,16 @@ class Unit:
             self._run(*more, "-c", "-o", to, *retry.flags, note=f" ({retry.warning})")
             warnings = f"{warnings}\n{self.what}: {retry.warning}".strip()
         return to.read_bytes(), warnings
+
+    @property
+    def draft_flags(self) -> list[str]:
+        """With these, clang writes its IR out near the end of optimising. That is much quicker than `ir`."""
+        return ["-mllvm", "-print-after=cg-profile", "-mllvm", f"-ir-dump-directory={self.scratch / 'draft'}"]
+
+    def draft(self) -> str | None:
+        """It may lack lines. None if it was compiled without `draft_flags`, or not optimised."""
+        texts = (path.read_text("utf-8", "replace") for path in self.scratch.glob("draft/*.ll"))
+        return next((_DEBUG_RECORD.sub("", text) for text in texts), None)
 
     def ir(self, is_optimised: bool = True) -> str:
         """Clang's, with names for its values and with lines."""
@@ -146,14 +159,16 @@ def user_units(
         yield units
 
 
-def compile_units(units: Mapping[str, Unit], architecture: Architecture) -> tuple[dict[str, bytes], str]:
+def compile_units(
+    units: Mapping[str, Unit], architecture: Architecture, with_drafts: bool = False
+) -> tuple[dict[str, bytes], str]:
     """Their objects, and the compiler's warnings."""
     is_gcc, objects, warnings = architecture.compiler == "gcc", {}, []
     sparing = constructs.sparing_flags("\n".join(unit.assembly() for unit in units.values() if is_gcc))
     for name, unit in units.items():
         text = unit.preprocessed if unit.is_c and not is_gcc else ""
         constructs.check_attributes(text, architecture.workarounds, unit.what)
-        objects[name], said = unit.compile(text, sparing)
+        objects[name], said = unit.compile(text, unit.draft_flags if text and with_drafts else sparing)
         if "address_space" in text:
             constructs.check_copies(unit.assembly("-emit-llvm"), objects[name], unit.what)
         warnings.append(said)

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias, cast
 from isalab._compiler import patterns
 from isalab._compiler.patterns import BIT, WORDS, Feed, Pattern, Signature
 from isalab._form import proofs
-from isalab._form.values import Builder, Form, LimitError
+from isalab._form.values import FOLD, Builder, Form, LimitError
 from isalab._match import meanings, proving
 from isalab._match.graph import Node
 
@@ -116,6 +116,23 @@ def _index(pattern: Pattern, sizes: frozenset[tuple[int, int]], bits: int) -> di
     return found
 
 
+@functools.cache
+def _sampled(source: int, bits: int, word: int) -> Signature:
+    return tuple(sample[source] % (1 << bits) for sample in patterns.samples(word))
+
+
+def _applied(form: Form, operands: Sequence[Signature]) -> Signature:
+    """The output of one operation. So small a form takes longer to hand to the engine than to work out here."""
+    values = [tuple(value & node.high for value in own) for own, node in zip(operands, form.nodes, strict=False)]
+    for node in form.nodes[form.inputs :]:
+        if node.op == "constant":
+            values.append((node.low,) * len(operands[0]))
+        else:
+            apply = node.table.__getitem__ if node.table else FOLD[node.op]
+            values.append(tuple(map(apply, *(values[at] for at in node.operands))))
+    return values[form.outputs[0]]
+
+
 def _sources(sizes: Sequence[int]) -> Feed | None:
     """The first leaf of one bit is the one that a carry can take."""
     bit = sizes.index(1) if 1 in sizes else len(sizes)
@@ -144,6 +161,7 @@ class Finder:
         """In the function at hand, by the proof that ran past its limit."""
         self._found = functools.cache(self._look_up)
         self._form = functools.cache(self._build)
+        self._signature = functools.cache(self._evaluate)
 
     def _shape(self, what: Form | int | None, parts: Sequence[Cut], leaves: Sequence[Node], multiplies: bool) -> int:
         operands = tuple((part.shape, tuple(map(leaves.index, part.leaves))) for part in parts)
@@ -246,6 +264,17 @@ class Finder:
         except LimitError:
             return None
 
+    def _evaluate(self, shape: int, leaves: tuple[Signature, ...]) -> Signature:
+        """From the signatures of its operands, which other cones share. Only a proof needs the whole as one form."""
+        what, below, *_ = self._shapes[shape]
+        operands = [self._signature(own, tuple(leaves[at] for at in places)) for own, places in below]
+        if isinstance(what, Form):
+            return _applied(what, operands)
+        if what is not None:
+            return (what,) * len(patterns.samples(self.word))
+        joined = (sum(own << at * self.word for at, own in enumerate(words)) for words in zip(*operands, strict=True))
+        return tuple(joined) if operands else leaves[0]
+
     def _look_up(self, shape: int, sizes: tuple[int, ...], bits: int) -> list[tuple[Pattern, int, _Given, int]]:
         own, sources = self._shapes[shape], _sources(sizes)
         likely = [
@@ -254,12 +283,10 @@ class Finder:
             if frozenset(sources or ()) in _feeds(pattern)
             and (not pattern.products or (own.multiplies if "mul" in pattern.products else own.size >= _CARRY_LESS))
         ]
-        if own.depth > _MAX_DEPTH or not likely or not sources or not (form := self._form(shape, sizes)):
+        if own.depth > _MAX_DEPTH or not likely or not sources:
             return []
-        signature, found = (
-            patterns.signatures(form, [sources], self.word)[0][0],
-            dict[tuple[Pattern, int, _Given], int](),
-        )
+        leaves = tuple(_sampled(source, size, self.word) for source, size in zip(sources, sizes, strict=True))
+        signature, found = self._signature(shape, leaves), dict[tuple[Pattern, int, _Given], int]()
         for pattern in likely * (len(set(signature)) > 1):
             for width in (self.word, bits)[: 1 + (1 < bits < self.word)]:
                 index = _index(pattern, frozenset(zip(sources, sizes, strict=True)), width)

@@ -8,18 +8,26 @@ import re
 from collections.abc import Callable, Collection
 
 from isalab._match.edits import Hints
-from isalab._match.ir import Module, callees, named
+from isalab._match.ir import Function, Module, callees, named
 
 _MARK = '  call void asm sideeffect "; isalab", ""() nounwind willreturn memory(inaccessiblemem: readwrite)'
 _MARKED = re.compile(r'^.* asm sideeffect "; isalab".*\n', re.M)
 # The copies of a loop's body number their values, and the last hands those back to the first.
-_UNROLLED = re.compile(r" = phi .*\.\d+, %")
+_COPY = re.compile(r"\.\d+$")
 # A function of so many lines is about as large as clang inlines.
 _SMALL = 40
 
 
-def may_be_unrolled(function: str) -> bool:
-    return bool(_UNROLLED.search(function))
+def may_be_unrolled(module: Module, name: str, places: Collection[str | None]) -> bool:
+    """Whether a loop with one of these lines of the source seems to be unrolled in part."""
+    function = Function(module.functions[name])
+    for head, *rest in function.loops():
+        given = (function.defined.get(own) for line in head.lines if line.is_phi for own in line.reads)
+        copies = (own for own in given if own and not own.is_phi and _COPY.search(own.name or ""))
+        lines = [line for block in (head, *rest) for line in block.lines]
+        if not {*lines}.isdisjoint(copies) and any(module.place(line.metadata) in places for line in lines):
+            return True
+    return False
 
 
 def becomes_small(module: Module, name: str, matched: str) -> bool:

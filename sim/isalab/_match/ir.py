@@ -65,6 +65,10 @@ class Line:
         return [name for name in _LOCAL.findall(self.text) if name[0] == "%"] + self.waits
 
     @property
+    def is_phi(self) -> bool:
+        return self.text.startswith("phi ")
+
+    @property
     def location(self) -> str:
         """The part of its metadata that says where it stands in the source."""
         return found[0] if (found := re.search(r", !dbg !\d+", self.metadata)) else ""
@@ -121,11 +125,9 @@ class Function:
         return (line for block in self._ordered for line in block.lines)
 
     @functools.cached_property
-    def _ordered(self) -> list[Block]:
-        """In reverse post-order, and then those that cannot be reached."""
+    def successors(self) -> dict[Block, list[Block]]:
         by_label = {f"%{block.label}": block for block in self.blocks}
-        finished, seen, path = list[Block](), {self.blocks[0]}, [self.blocks[0]]
-        following = {
+        return {
             block: [
                 by_label[name]
                 for line in block.lines
@@ -135,6 +137,34 @@ class Function:
             ]
             for block in self.blocks
         }
+
+    @functools.cached_property
+    def predecessors(self) -> dict[Block, list[Block]]:
+        found = {block: list[Block]() for block in self.blocks}
+        for block, following in self.successors.items():
+            for own in following:
+                found[own].append(block)
+        return found
+
+    def loops(self) -> Iterator[list[Block]]:
+        """The blocks of each, with its head first, and outer loops before inner ones."""
+        order = {block: at for at, block in enumerate(self._ordered)}
+        for head in self._ordered:
+            body, waiting = {head: None}, [own for own in self.predecessors[head] if order[own] >= order[head]]
+            is_loop = bool(waiting)
+            while waiting:
+                if (block := waiting.pop()) not in body:
+                    body[block] = None
+                    waiting += self.predecessors[block]
+            # Otherwise there is a way into it that does not pass its head.
+            if is_loop and all(order[block] >= order[head] for block in body):
+                yield sorted(body, key=order.__getitem__)
+
+    @functools.cached_property
+    def _ordered(self) -> list[Block]:
+        """In reverse post-order, and then those that cannot be reached."""
+        finished, seen, path = list[Block](), {self.blocks[0]}, [self.blocks[0]]
+        following = {block: list(own) for block, own in self.successors.items()}
         while path:
             if not following[path[-1]]:
                 finished.append(path.pop())

@@ -39,13 +39,13 @@ class Version(NamedTuple):
 class Matcher:
     def __init__(self, target: Target, may_use_state: bool) -> None:
         self.target, self.accumulator = target, target.accumulator if may_use_state else None
-        self._finder = functools.cache(self._new_finder)
+        self._finder, self.version = functools.cache(self._new_finder), functools.cache(self._version)
 
     def _new_finder(self, without: str | None) -> Finder:
         available = [own for own in self.target.patterns if not own.row.state and own.custom != without]
         return Finder(available, self.target.word)
 
-    def version(self, module: Module, name: str, style: Style) -> Version:
+    def _version(self, module: Module, name: str, style: Style) -> Version:
         finder, target = self._finder(style.without), self.target
         if finder.needs_products and " = mul " not in module.functions[name]:
             return Version(style, module.functions[name], [], [], True)
@@ -68,6 +68,9 @@ class Matcher:
             return found
         spaced = found._replace(style=style._replace(is_spaced=True), text=str(function))
         return spaced if style.is_spaced else found._replace(spaced=spaced)
+
+    def fits(self, module: Module, name: str) -> bool:
+        return any(own.places or own.undecided for own in self.versions(module, name, must_use=True))
 
     def versions(self, module: Module, name: str, must_use: bool) -> Iterator[Version]:
         """The first uses the instructions wherever they fit, and with `must_use` all do."""

@@ -86,7 +86,7 @@ class Sums:
     def _place(self, top: Line, texts: Sequence[str], otherwise: float) -> float:
         """Where the last of some values is computed, of those in the block of `top`."""
         lines = filter(None, map(self.defined.get, texts))
-        return max((own.at for own in lines if own.block is top.block and own.text[:4] != "phi "), default=otherwise)
+        return max((own.at for own in lines if own.block is top.block and not own.is_phi), default=otherwise)
 
     def _best_offer(self, node: Node) -> tuple[float, Sequence[Node]] | None:
         """What the best proved match for its top word would save, and from which leaves."""

@@ -221,7 +221,7 @@ class _Trial:
         for (unit, name), (first, *_) in versions.items():
             module = functions[unit, name]
             is_small = name not in self.named and hints.becomes_small(module, name, first.text)
-            if is_small or hints.may_be_unrolled(module.functions[name]):
+            if is_small or hints.may_be_unrolled(module, name, {own.line for own in first.places}):
                 places, inlined = found.setdefault(unit, ([], []))
                 places += first.places * (not is_small)
                 inlined += [name] * is_small
@@ -230,7 +230,7 @@ class _Trial:
     def _hinted(self, best: _Candidate, matcher: "Matcher", given: Mapping[str, Hints]) -> _Candidate:
         """Optimised as it would be with intrinsics. There too, a version has to beat the function without any."""
         edits = best.edits._replace(hints=given, measured=self.named)
-        functions = self.sources.functions(best.linked, edits)
+        functions = self.sources.functions(best.linked, edits, matcher.fits)
         versions = self._versions(matcher, {key: own for key, own in functions.items() if key[0] in given})
         versions = {key: own for key, own in versions.items() if self.must_use or key[1] not in self.idle}
         self.functions = list(dict.fromkeys([*self.functions, *(name for _, name in versions)]))
@@ -247,7 +247,7 @@ class _Trial:
         base, present = best, best.executable.customs()
         # State that the program uses by itself may hold something at any time.
         matcher = own_code.matcher(self.machine, not any(own.state for own in instructions if own.name in present))
-        functions = self.sources.functions(best.linked, best.edits)
+        functions = self.sources.functions(best.linked, best.edits, matcher.fits)
         versions = self._versions(matcher, functions)
         self.functions = list(dict.fromkeys(name for _, name in versions))
         if self.must_use:
