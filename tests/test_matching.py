@@ -7,7 +7,7 @@ import re
 import pytest
 
 import random_c
-from isalab._base.errors import RunError
+from isalab._base.errors import InputError, RunError
 from isalab._form import proofs
 from isalab._match import hints, proving
 from support import PROGRAMS, ROOT, build, definition, measure, named_blocks, needs
@@ -283,6 +283,27 @@ def test_a_whole_function_gives_way_to_the_instruction(tmp_path, on, name, compu
     assert run.stdout == measure(build(path, [], on), on).stdout
     assert {own["function"]: own["operation"] for own in program.matched if own["operation"] != "plain"} == computes
     assert all(run.custom_instructions.values())
+
+
+POINTED = """
+volatile uint32_t in = 0xdeadbeef;
+void product(uint32_t r[2], const uint32_t *x, const uint32_t *y) {
+    uint64_t sum = 0;
+    for (int i = 0; i < 32; i++) if (*y >> i & 1) sum ^= (uint64_t)*x << i;
+    r[0] = sum, r[1] = sum >> 32;
+}
+int main(void) { uint32_t r[2], x = in, y = in >> 3; product(r, &x, &y); put(r[0]), put(r[1]); }
+"""
+
+
+def test_the_words_of_a_function_with_only_pointers_are_those_that_it_reads(tmp_path):
+    path = manifest(tmp_path, 'product = "gf2_mul"')
+    source(tmp_path, POINTED)
+    run = measure(build(path, ext("poly_mul"), SPARC, "always"), SPARC)
+    assert (run.stdout, run.custom_instructions) == (measure(build(path, [], SPARC), SPARC).stdout, {"poly_mul": 1})
+    source(tmp_path, POINTED.replace("sum ^=", "sum +="))
+    with pytest.raises(InputError, match=r"on words of 32 bits: for [xy]\[0\] = "):
+        build(path, ext("poly_mul"), SPARC)
 
 
 MEASURED = """

@@ -39,6 +39,13 @@ class Signature(NamedTuple):
         return Signature(head[2], parameters, result) if len(found) == len(parameters) <= _MAX_PARAMETERS else None
 
 
+def pointed_bits(function: str) -> int | None:
+    """Of the widest integers that it reads or writes right through its parameters."""
+    pointers = set(re.findall(rf"(%{NAME}) = load ptr, ptr %{NAME}\.addr,", function))
+    accesses = re.findall(rf"(?:load|store|getelementptr[ a-z]*) i(8|16|32|64)(?: \S+)?, ptr (%{NAME})", function)
+    return max((int(bits) for bits, pointer in accesses if pointer in pointers), default=None)
+
+
 class _Body:
     def __init__(self, bits: int) -> None:
         self.lines, self.bits = list[str](), bits

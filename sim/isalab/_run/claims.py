@@ -1,5 +1,6 @@
 """Tests what a manifest's `[computes]` says of a function, and finds out how that function takes its operands."""
 
+import contextlib
 import itertools
 import random
 from collections.abc import Iterator, Sequence
@@ -124,12 +125,22 @@ class _Test:
             rows = [dict(zip(sizes, own.values(), strict=True)) for own in numbers]
             runs = list(zip(rows, self._after(rows, options), strict=True))
             written = [slot for slot in pointed if any(before[slot] != after[slot] for before, after in runs)] + results
-            own = (way for way in ways if tuple(way[at] for at in bits) == flags)
+            own = [way for way in ways if tuple(way[at] for at in bits) == flags]
+            # Where none fits, the message is about the likeliest: first words, which it does not overwrite.
+            own.sort(key=lambda way: sum(2 * (slot in written) + slot[1] for slot in way))
             reading = max((self._reading(way, written, runs[-_TELLING:]) for way in own), key=lambda r: r.agreements)
             if not (difference := self._difference(reading, runs) if written else "it gives no result"):
                 return Substitution(self.key, operation.name, self.bits, reading.inputs, reading.outputs, self.line)
             best = max(best, (reading.agreements, difference))
-        raise _error(self.sources.project, self.key[1], f"does not compute `{operation.means}`: {best[1]}")
+        words = f" on words of {self.bits} bits" * (not values)
+        raise _error(self.sources.project, self.key[1], f"does not compute `{operation.means}`{words}: {best[1]}")
+
+
+def _tested(sources: Sources, key: Key, signature: Signature, bits: int, options: Options) -> Substitution:
+    try:
+        return _Test(sources, key, signature, bits).run(Options(max_instructions=_MAX_INSTRUCTIONS, stop=options.stop))
+    except RunError as error:
+        raise _error(sources.project, key[1], str(error).removeprefix(f"{sources.project.path}: ")) from None
 
 
 def tested(sources: Sources, options: Options) -> tuple[list[Substitution], list[str]]:
@@ -145,15 +156,17 @@ def tested(sources: Sources, options: Options) -> tuple[list[Substitution], list
             if not (signature := Signature.of(sources.plain(unit).functions[function])):
                 cause = "must take at most 8 integers and pointers, and return an integer or nothing"
                 raise _error(project, function, cause)
-            bits = max((own.bits for own in signature.parameters if own.bits), default=word)
+            widest = max((own.bits for own in signature.parameters if own.bits), default=None)
+            bits = widest or wholes.pointed_bits(sources.plain(unit).functions[function]) or word
+            if not widest and bits < word:
+                # It may put the core's words together from smaller parts.
+                with contextlib.suppress(InputError):
+                    found.append(_tested(sources, (unit, function), signature, word, options))
+                    continue
             if bits not in (8, 16, 32, 64) or signature.result > 2 * bits:
                 raise _error(project, function, "must take words of 8, 16, 32 or 64 bits, and return at most two")
             if bits != word and operation not in _OF_ANY_SIZE:
                 notes.append(f"{function} stays as it is, since its words have {bits} bits and the core's have {word}")
                 continue
-            test = _Test(sources, (unit, function), signature, bits)
-            try:
-                found.append(test.run(Options(max_instructions=_MAX_INSTRUCTIONS, stop=options.stop)))
-            except RunError as error:
-                raise _error(project, function, str(error).removeprefix(f"{project.path}: ")) from None
+            found.append(_tested(sources, (unit, function), signature, bits, options))
     return found, notes
