@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+import random_accesses
 import random_c
 from isalab._base.errors import InputError, RunError
 from isalab._form import proofs
@@ -14,6 +15,7 @@ from support import PROGRAMS, ROOT, build, definition, measure, named_blocks, ne
 from sweeping import rows_of
 
 HERE = ROOT / "tests" / "matching"
+FOLDERS = (ROOT / "tests" / "instructions" / "ideas", ROOT / "tests" / "instructions" / "memory", HERE)
 M0, AVR, SPARC = "cortex-m0plus", "atmega2560", "ultrasparc2"
 PRINT = """#include <stdint.h>
 #include <stdio.h>
@@ -22,7 +24,8 @@ static void put(uint32_t x) { for (; x; x >>= 4) putchar('a' + (x & 15)); }
 
 
 def ext(names):
-    return [own if (own := HERE / f"{name}.toml").exists() else name for name in names.split()]
+    files = {path.stem: path for folder in FOLDERS for path in folder.glob("*.toml")}
+    return [files.get(name, name) for name in names.split()]
 
 
 @pytest.fixture
@@ -88,6 +91,18 @@ def test_a_sweep_tells_the_programs_of_each_use_apart(cli, library):
         ("tables", "sbox", SPARC),
         ("fields", "field", AVR),
         ("long_immediates", "xadd", "xscale"),
+        ("loaded_factors", "ldmac", "xscale"),
+        ("sums_in_loops", "acc_mac", "xscale"),
+        ("carries_by_comparison", "addc", "xscale"),
+        ("reductions", "smlal", M0),
+        ("signed_limbs", "smlal", AVR),
+        ("loaded_rows", "ldmuladd", M0),
+        ("two_pointers", "dot", "xscale"),
+        ("stored_sums", "put", SPARC),
+        ("updates", "accrue", "xscale"),
+        ("rounds_by_table", "ttable", "xscale"),
+        ("gathers", "gather", "xscale"),
+        ("checksums", "crc", "xscale"),
     ],
 )
 def test_matched_code_is_within_a_tenth_of_code_with_intrinsics(case, name, on):
@@ -123,6 +138,41 @@ def test_a_random_program_gives_the_same_answers(tmp_path, seed, on, word, names
     assert run.stdout == measure(build(path, [], on), on).stdout
     assert sum(run.custom_instructions.values()) > 50
     assert not any("dropped" in warning for warning in program.warnings)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("seed", "names"), [(0, "ldxor put accrue ttable"), (5, "ldmac dot lookup")])
+def test_a_random_program_whose_accesses_overlap_gives_the_same_answers(tmp_path, seed, names):
+    (path := tmp_path / "random.c").write_text(random_accesses.program(seed))
+    program = build(path, ext(names), use="always")
+    run = measure(program)
+    assert (run.stdout, program.warnings) == (measure(build(path)).stdout, [])
+    assert sum(run.custom_instructions.values()) > 50
+
+
+def test_a_load_is_taken_only_where_it_may_wait_for_the_instruction(tmp_path):
+    """The other operand is there only after whatever stands between."""
+    bodies = {
+        "plain": "y = in; x = *p",
+        "past_another_word": "x = *p; p[1] = 0; y = q[0] + 1",
+        "past_a_restricted_store": "x = *p; *only = 0; y = q[0] + 1",
+        "past_a_store": "x = *p; *q = 0; y = p[1] + 1",
+        "past_a_part_of_it": "x = *p; ((char *)p)[3] = 0; y = q[0] + 1",
+        "past_a_call": "x = *p; y = putchar(1)",
+        "past_a_volatile": "x = *p; y = in + 1",
+        "is_volatile": "y = *q + 1; x = *(volatile uint32_t *)p",
+        "is_needed_again": "y = *q + 1; *only = x = *p",
+        "is_unaligned": "y = *q + 1; __builtin_memcpy(&x, (char *)p + 1, 4)",
+    }
+    head = "(uint32_t *p, uint32_t *q, uint32_t *restrict only) { uint32_t x, y;"
+    text = "".join(
+        f"__attribute__((noinline)) uint32_t {name}{head} {own}; return x ^ y; }}" for name, own in bodies.items()
+    )
+    calls = "".join(f"put({name}(m, m, m + 2)); m[0] += 77, m[1] = in;" for name in bodies)
+    path = source(tmp_path, f"volatile uint32_t in = 9; {text} int main(void) {{ uint32_t m[3] = {{-5, 6}}; {calls} }}")
+    program = build(path, ext("ldxor"), use="always")
+    assert {own["function"] for own in program.matched} == {"plain", "past_another_word", "past_a_restricted_store"}
+    assert measure(program).stdout == measure(build(path)).stdout
 
 
 def test_a_cone_that_differs_on_one_input_is_not_matched(tmp_path):

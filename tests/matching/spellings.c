@@ -219,6 +219,131 @@ PROGRAM(fields) {
 PROGRAM(long_immediates) { EACH { EITHER(r[i] = (a[i] ^ b[i]) + (W == 8 ? 12 : 1234), ext_xadd(&r[i], a[i], b[i], (W == 8 ? 12 : 1234))); } }
 #endif
 
+#if defined HAVE_EXT_acc_mac || !INTRINSIC
+PROGRAM(sums_in_loops) {
+    EACH {
+        EITHER(dword sum = 0, ext_acc_clear());
+        for (int j = 0; j < n; j++) { EITHER(sum += (dword)a[j] * b[(i + j) % N], ext_acc_mac(a[j], b[(i + j) % N])); }
+        EITHER(r[2 * i] = sum; r[2 * i + 1] = sum >> W, ext_acc_shift(&r[2 * i]); ext_acc_low(&r[2 * i + 1]));
+    }
+}
+#endif
+
+#if defined HAVE_EXT_addc || !INTRINSIC
+PROGRAM(carries_by_comparison) {
+    word c = 0;
+    EACH { EITHER(word t = a[i] + c; c = t < c; t += b[i]; c += t < b[i]; r[i] = t, ext_addc(&r[i], &c, a[i], b[i], c)); }
+    r[n] = c;
+}
+#endif
+
+#if (defined HAVE_EXT_smlal || !INTRINSIC) && W == 32
+/* Montgomery's reduction, whose second product has a factor that comes from its addend. */
+PROGRAM(reductions) {
+    EACH {
+        EITHER(const sdword p = (sdword)(sword)a[i] * ((sword)b[i] >> 9);
+               r[i] = (p - (sdword)(sword)((word)p * 58728449) * 8380417) >> W, word lo, hi;
+               ext_smlal(&lo, &hi, a[i], (sword)b[i] >> 9, 0, 0); ext_smlal(&lo, &r[i], lo * 58728449, -8380417, lo, hi));
+    }
+}
+#endif
+
+/* These have instructions that load or store. */
+#if defined HAVE_EXT_ldmac || !INTRINSIC
+PROGRAM(loaded_factors) {
+    EACH {
+        EITHER(dword sum = 0, const word *p = a; ext_acc_clear());
+        for (int j = 0; j <= i; j++) { EITHER(sum += (dword)b[i - j] * a[j], ext_ldmac(&p, p, b[i - j])); }
+        EITHER(r[2 * i] = sum; r[2 * i + 1] = sum >> W, ext_acc_shift(&r[2 * i]); ext_acc_low(&r[2 * i + 1]));
+    }
+}
+#endif
+
+#if defined HAVE_EXT_ldmuladd || !INTRINSIC
+PROGRAM(loaded_rows) {
+    EACH {
+        const word *p = a, y = b[i];
+        word c = 0;
+        for (word *to = r + i; to < r + i + n; to++) {
+            EITHER(dword t = (dword)*p++ * y + *to + c; *to = t; c = t >> W, ext_ldmuladd(&p, to, &c, p, y, *to, c));
+        }
+        r[i + n] = c;
+    }
+}
+#endif
+
+#if defined HAVE_EXT_dot || !INTRINSIC
+PROGRAM(two_pointers) {
+    word sum = r[0];
+    EACH { EITHER(sum += 1u * a[i] * b[i], ext_dot(&a, &b, &sum, a, b, sum)); }
+    r[0] = sum;
+}
+#endif
+
+#if defined HAVE_EXT_put || !INTRINSIC
+PROGRAM(stored_sums) { EACH { EITHER(r[i] = a[i] + b[i], ext_put(&r, r, a[i], b[i])); } }
+#endif
+
+#if defined HAVE_EXT_accrue || !INTRINSIC
+PROGRAM(updates) {
+    word x = b[0];
+    EACH {
+        word *const p = r + (a[i] & 15);
+        EITHER(const word first = p[0]; const word second = p[1]; p[0] += x; p[1] += x; x = first + second, ext_accrue(&x, p, x));
+    }
+}
+#endif
+
+#if defined HAVE_EXT_lookup || !INTRINSIC
+PROGRAM(bytes_of_a_table) { EACH { EITHER(r[i] = ((const uint8_t *)b)[a[i] >> 4 & 15], ext_lookup(&r[i], b, a[i])); } }
+#endif
+
+#if W == 32
+#define TIMES4(f, x) f(x), f(x + 1), f(x + 2), f(x + 3)
+#define TIMES16(f, x) TIMES4(f, x), TIMES4(f, x + 4), TIMES4(f, x + 8), TIMES4(f, x + 12)
+#define TIMES64(f, x) TIMES16(f, x), TIMES16(f, x + 16), TIMES16(f, x + 32), TIMES16(f, x + 48)
+#define ENTRY(x) (x + 1u) * (x + 7u) * 0x9e3779b9u
+static const word T[256] = {TIMES64(ENTRY, 0), TIMES64(ENTRY, 64), TIMES64(ENTRY, 128), TIMES64(ENTRY, 192)};
+const word *volatile table = T;
+
+#if defined HAVE_EXT_ttable || !INTRINSIC
+#define COLUMN(y, key, x0, x1)                                                                                 \
+    EITHER(y = t[x0 & 255] ^ t[x1 >> 8 & 255] ^ t[x0 >> 16 & 255] ^ t[x1 >> 24] ^ key, y = key;                \
+           ext_ttable(&y, t, x0, y, 0); ext_ttable(&y, t, x1, y, 1); ext_ttable(&y, t, x0, y, 2); ext_ttable(&y, t, x1, y, 3))
+PROGRAM(rounds_by_table) {
+    const word *const t = table;
+    word x = r[0], y = r[1], u, v;
+    EACH {
+        COLUMN(u, a[i], x, y);
+        COLUMN(v, b[i], y, x);
+        x = u, y = v;
+    }
+    r[0] = x, r[1] = y;
+}
+#endif
+
+#if defined HAVE_EXT_gather || !INTRINSIC
+PROGRAM(gathers) {
+    const word *const t = table;
+    word x = r[0];
+    EACH {
+        EITHER(x = b[i] ^ t[x & 255] ^ t[x >> 8 & 255] << 1 ^ t[x >> 16 & 255] << 2 ^ t[x >> 24] << 3, ext_gather(&x, t, x);
+               x ^= b[i]);
+    }
+    r[0] = x;
+}
+#endif
+
+#if defined HAVE_EXT_crc || !INTRINSIC
+PROGRAM(checksums) {
+    const uint8_t *bytes = (const uint8_t *)a;
+    word c = b[0];
+    for (int i = 0; i < 4 * n; i++) { EITHER(c = T[(c ^ bytes[i]) & 255] ^ c >> 8, ext_crc(&c, T, c, bytes[i])); }
+    r[0] = c;
+}
+#endif
+#endif
+
 volatile int count = N;
 __attribute__((noinline)) void measured(word *r, const word *a, const word *b) {
     for (int turn = 0; turn < 8; turn++) {

@@ -3,7 +3,7 @@
 import functools
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias, cast
 
@@ -14,7 +14,9 @@ from isalab._form.values import FOLD, Builder, Form, LimitError
 from isalab._match import meanings, proving
 from isalab._match.graph import Node
 
-_MAX_CUTS = 32
+_MAX_CUTS, _MAX_WIDER = 32, 8
+# In operations.
+_SMALL = 10
 _MAX_IMMEDIATES = 1024
 _MAX_DEPTH = 200
 # After so many proofs in one function that ran past their limit, the solver is not asked again.
@@ -143,9 +145,17 @@ def _sources(sizes: Sequence[int]) -> Feed | None:
 class Finder:
     """Remembers what it has found for each shape, so one serves all the functions of a program."""
 
-    def __init__(self, available: Sequence[Pattern], word: int) -> None:
-        self.patterns, self.word = available, word
+    def __init__(
+        self,
+        available: Sequence[Pattern],
+        word: int,
+        loaded: Mapping[Pattern, Mapping[str, int]],
+        offsets: Sequence[Pattern],
+    ) -> None:
+        """`loaded` has the inputs that only a load of so many bits can give. `offsets` are parts of addresses."""
+        self.patterns, self.word, self.loaded, self._offsets = available, word, loaded, offsets
         self.needs_products = all(pattern.products == {"mul"} for pattern in available)
+        available = [*available, *offsets]
         self._sizes = sorted({size for size in (1, 8, 16, 32) if size < word} | {word - 1, word})
         immediates = (
             node.bits
@@ -192,7 +202,8 @@ class Finder:
         return [leaf._replace(shape=extended)] * ((1 << node.bits) - node.known <= 1 << self.word - 1)
 
     def _merged(self, what: Form | None, sides: Sequence[Sequence[Cut]], multiplies: bool) -> list[Cut]:
-        """Those with the fewest leaves, and none that has all the leaves of another."""
+        """Those with the fewest leaves. Of those that have all the leaves of another, only a few small ones: there one
+        leaf is computed from another, as are the terms of `x ^ rotr(x, 9) ^ rotr(x, 17)`."""
         found: dict[frozenset[Node], tuple[Cut, ...]] = {frozenset(): ()}
         for side in sides:
             earlier, found = found, {}
@@ -200,17 +211,19 @@ class Finder:
                 for cut in side:
                     if len(both := members | cut.members) <= self._most_leaves:
                         found.setdefault(both, (*parts, cut))
-        cuts = list[Cut]()
+        cuts, wider = list[Cut](), list[Cut]()
         for members in sorted(found, key=len):
             parts = found[members]
             constants = sum(leaf.known is not None for leaf in members) if any(p.constants for p in parts) else 0
-            if constants > 1 or any(cut.constants == constants and cut.members < members for cut in cuts):
+            is_wider = any(cut.constants == constants and cut.members < members for cut in cuts)
+            if constants > 1 or (is_wider and sum(self._shapes[part.shape].size for part in parts) >= _SMALL):
                 continue
             leaves = tuple(dict.fromkeys(leaf for part in parts for leaf in part.leaves))
-            cuts.append(Cut(leaves, self._shape(what, parts, leaves, multiplies), members, constants))
+            cut = Cut(leaves, self._shape(what, parts, leaves, multiplies), members, constants)
+            (wider if is_wider else cuts).append(cut)
             if len(cuts) == _MAX_CUTS:
                 break
-        return cuts
+        return cuts + sorted(wider, key=lambda cut: self._shapes[cut.shape].size)[:_MAX_WIDER]
 
     def _own_cuts(self, node: Node) -> list[Cut]:
         """The last has the node's own words as its leaves."""
@@ -237,7 +250,9 @@ class Finder:
     def sources(self, node: Node) -> frozenset[Node]:
         """The leaves of its cones with the fewest."""
         cuts = [cut for cut in self._cuts(node) if not cut.constants]
-        return frozenset(leaf for cut in (*cuts[:2], *cuts[-1:]) for leaf in cut.leaves)
+        leaves = frozenset(leaf for cut in (*cuts[:2], *cuts[-1:]) for leaf in cut.leaves)
+        indices = (index for leaf in leaves if leaf.access for index in leaf.needs)
+        return leaves.union(*(cut.leaves for index in indices for cut in self._cuts(index)[:2] if not cut.constants))
 
     def _size(self, leaf: Node) -> int:
         sizes = self._sizes if leaf.known is None else self._constant_sizes
@@ -275,11 +290,13 @@ class Finder:
         joined = (sum(own << at * self.word for at, own in enumerate(words)) for words in zip(*operands, strict=True))
         return tuple(joined) if operands else leaves[0]
 
-    def _look_up(self, shape: int, sizes: tuple[int, ...], bits: int) -> list[tuple[Pattern, int, _Given, int]]:
+    def _look_up(
+        self, shape: int, sizes: tuple[int, ...], bits: int, is_offset: bool
+    ) -> list[tuple[Pattern, int, _Given, int]]:
         own, sources = self._shapes[shape], _sources(sizes)
         likely = [
             pattern
-            for pattern in self.patterns
+            for pattern in (self._offsets if is_offset else self.patterns)
             if frozenset(sources or ()) in _feeds(pattern)
             and (not pattern.products or (own.multiplies if "mul" in pattern.products else own.size >= _CARRY_LESS))
         ]
@@ -299,21 +316,37 @@ class Finder:
                     found.setdefault((pattern, output, binding), width)
         return [(*key, width) for key, width in found.items()]
 
-    def offers(self, root: Node) -> Iterator[Offer]:
-        if self.needs_products and not root.nearness:
-            return
+    def _takes(self, pattern: Pattern, binding: Binding) -> bool:
+        loaded = self.loaded.get(pattern, {})
+        for name, node, leaf in zip(pattern.row.inputs, pattern.form.nodes, binding, strict=False):
+            if name in loaded and leaf is not None:
+                if not isinstance(leaf, Node) or not leaf.access or leaf.bits != loaded[name]:
+                    return False
+            elif (
+                name in pattern.row.immediates
+                and isinstance(leaf, Node)
+                and (leaf.known is None or leaf.known > node.high)
+            ):
+                return False
+        return True
+
+    def _offers(self, root: Node, with_itself: bool, is_offset: bool) -> Iterator[Offer]:
         for cut in self._cuts(root):
-            if cut.shape == 0 or len(cut.leaves) == cut.constants:
+            if (cut.shape == 0 and not with_itself) or len(cut.leaves) == cut.constants:
                 continue
-            for pattern, output, own, bits in self._found(cut.shape, tuple(map(self._size, cut.leaves)), root.bits):
+            sizes = tuple(map(self._size, cut.leaves))
+            for pattern, output, own, bits in self._found(cut.shape, sizes, root.bits, is_offset):
                 binding = tuple(each if each is None or each >= 0 else cut.leaves[~each] for each in own)
-                given = zip(pattern.row.inputs, pattern.form.nodes, binding, strict=False)
-                if all(
-                    not isinstance(leaf, Node) or (leaf.known is not None and leaf.known <= node.high)
-                    for name, node, leaf in given
-                    if name in pattern.row.immediates
-                ):
+                if self._takes(pattern, binding):
                     yield Offer(root, cut, pattern, output, binding, bits)
+
+    def offers(self, root: Node, with_itself: bool = False) -> Iterator[Offer]:
+        """`with_itself`, also those that only pass the word on, as from memory or to it."""
+        if root.nearness or not self.needs_products:
+            yield from self._offers(root, with_itself, is_offset=False)
+
+    def offsets(self, root: Node) -> Iterator[Offer]:
+        return self._offers(root, with_itself=True, is_offset=True)
 
     def proves(self, offer: Offer, binding: Binding) -> bool:
         """Whether the output is the word, with these operands."""

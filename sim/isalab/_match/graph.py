@@ -5,7 +5,6 @@ gives words, so only those are leaves and results of a match, and only those hav
 """
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,13 +12,12 @@ from typing import NamedTuple
 
 from isalab._ext import semantics
 from isalab._form.values import Form
-from isalab._match import meanings
-from isalab._match.ir import NAME, Function, Line, Table
+from isalab._match import meanings, ranges
+from isalab._match.addresses import Access, Address, Addresses
+from isalab._match.ir import Function, Line, Table
 from isalab._match.meanings import Operation
 
 _MAX_WORDS = 8
-_PHI = re.compile(r"phi i(\d+) ")
-_INCOMING = re.compile(rf"\[ (.*?), %{NAME} \]")
 # Beyond so many steps from a product, a word is not taken for a part of one.
 _NEAR = 12
 
@@ -42,6 +40,8 @@ class Node:
     """A value that has it as a word: its name, its bits, and which word."""
     nearness: int = 0
     """The more, the fewer steps from a product."""
+    access: Access | None = None
+    """The load that gives it, or the store that it stands for."""
     uses: int = 0
     cuts: list[object] = field(default_factory=list)
 
@@ -65,15 +65,21 @@ def _word_form(bits: int, word: int, at: int) -> Form:
 
 
 class Graph:
-    def __init__(self, function: Function, tables: dict[str, Table], word: int, products: Products) -> None:
+    """With `addresses`, the plain loads and stores are nodes too, so that an instruction can take their place."""
+
+    def __init__(
+        self, function: Function, tables: dict[str, Table], word: int, products: Products, addresses: Addresses | None
+    ) -> None:
         self.function, self.tables, self.word, self.products = function, tables, word, products
+        self.accesses, self._address_bits = (addresses.accesses, addresses.bits) if addresses else ({}, 0)
         self.values: dict[str, Node] = {}
         self.nodes: list[Node] = []
         """The words that are computed, each after its operands."""
+        self.stores: list[Node] = []
         self.operations = {line: own for line in function.lines() if line.name and (own := self._operation(line))}
         self.readers = Counter(name for line in function.lines() if line not in self.operations for name in line.reads)
         self.readers.update(text for own in self.operations.values() for _, text in own.operands)
-        self._highs = self._ranges()
+        self._highs = ranges.highest(function, self.operations, word)
         self._constants: dict[tuple[int, int], Node] = {}
 
     def _operation(self, line: Line) -> Operation | None:
@@ -82,30 +88,6 @@ class Graph:
         sizes = (own.bits, *(bits for bits, _ in own.operands))
         fits = all(bits <= self.word or (bits % self.word == 0 and bits <= _MAX_WORDS * self.word) for bits in sizes)
         return own if fits and meanings.form(own.name, own.bits, sizes[1:], own.constant, own.table) else None
-
-    def _ranges(self) -> dict[str | None, int]:
-        """The most that each value can be. Around a loop, that grows from 0 by large steps until it holds."""
-        phis = {line: int(found[1]) for line in self.function.lines() if (found := _PHI.match(line.text))}
-        lines = [line for line in self.function.lines() if line in phis or line in self.operations]
-        highs = {line.name: 0 for line in lines}
-
-        def high(bits: int, text: str) -> int:
-            is_number = re.fullmatch(r"-?\d+|true|false", text)
-            return (meanings.number(text, bits) or 0) if is_number else highs.get(text, (1 << bits) - 1)
-
-        changed = True
-        while changed:
-            changed = False
-            for line in lines:
-                if own := self.operations.get(line):
-                    new = meanings.highest(own, [high(*operand) for operand in own.operands])
-                else:
-                    most = max((high(phis[line], text) for text in _INCOMING.findall(line.text)), default=0)
-                    steps = (size for size in (1, 8, 16, self.word) if most >> size == 0)
-                    new = (1 << min([phis[line], *steps])) - 1
-                if new > highs[line.name]:
-                    highs[line.name], changed = new, True
-        return highs
 
     def constant(self, bits: int, value: int) -> Node:
         if not (node := self._constants.get((bits, value))):
@@ -138,6 +120,29 @@ class Graph:
         for at, word in enumerate(node.words):
             if word.home is None and word.known is None:
                 word.home, word.line = (name, node.bits, at), line
+        if line and (access := self.accesses.get(line)):
+            node.access = access
+            if not node.operands:
+                node.needs, node.cost = self.indices(access.address), 1
+                self.nodes.append(node)
+
+    def origins(self, word: Node) -> list[Node]:
+        """The word itself, or those that a `phi` chooses it from."""
+        if not word.home or not word.line or not word.line.is_phi:
+            return [word]
+        return [self.values[value].words[word.home[2]] for value, _ in word.line.incoming if value in self.values]
+
+    def indices(self, address: Address) -> list[Node]:
+        return [word for name, _ in address.terms for word in self.value(self._address_bits, name).words]
+
+    def lift_accesses(self) -> None:
+        """After all else. A store needs first the value that it stores."""
+        for line, access in self.accesses.items():
+            if access.stored:
+                needs = [self.value(access.bits, access.stored), *self.indices(access.address)]
+                self.stores.append(Node(access.bits, 0, "store", needs=needs, cost=1, line=line, access=access))
+            else:
+                self.value(access.bits, line.name or "")
 
     def _node(self, name: str, bits: int, *operands: Node, constant: int = 0, table: tuple[int, ...] = ()) -> Node:
         """Without its words, if it has several."""
@@ -228,6 +233,8 @@ class Graph:
         if not node.words:
             words = enumerate(self._words(node, own.constant))
             node.words = tuple(w if node.high >> at * self.word else self.constant(self.word, 0) for at, w in words)
+        if node.high > 1 and node.bits <= self.word and self._highs.get(line.name) == 1:
+            node.high = 1
         line.is_pure = True
         self._define(line.name, node, line)
         return node
@@ -239,6 +246,17 @@ class Graph:
         self.lift(line)
         assert line.name
         return line.name
+
+    def cast(self, kind: str, text: str, like: Line) -> str:
+        """Between one word and two. A constant stays one."""
+        bits, other = (2 * self.word, self.word) if kind == "trunc" else (self.word, 2 * self.word)
+        if (known := meanings.number(text, self.word)) is None:
+            return self.add(f"{kind} i{bits} {text} to i{other}", like)
+        return str(known - (known >> self.word - 1 << self.word) * (kind == "sext"))
+
+    def raised(self, text: str, like: Line) -> str:
+        """A word as the high one of two."""
+        return self.add(f"shl i{2 * self.word} {self.cast('zext', text, like)}, {self.word}", like)
 
     def change(self, line: Line, text: str) -> None:
         """Of a line that has yet to be lifted."""

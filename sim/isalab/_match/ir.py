@@ -13,6 +13,8 @@ _FUNCTION = re.compile(rf"^define [^\n]*?@({NAME})\(.*?^}}$", re.M | re.S)
 _LABEL = re.compile(rf"({NAME}):")
 _LINE = re.compile(rf"\s*(?:(%{NAME}) = )?(.*?)((?:, ![\w.]+ !\d+)*)$")
 _LOCAL = re.compile(rf'%{NAME}|(?=")"[^"]*"')
+_INCOMING = re.compile(rf"\[ (.*?), %({NAME}) \]")
+_COPY = re.compile(r"bitcast (i\d+) (.*) to \1$")
 _PURE = re.compile(r"getelementptr|[^@]*@llvm\.\w+\.with\.overflow")
 _METADATA = re.compile(r"^!(\d+) = (?:distinct )?!DI(?:Location|Subprogram|LexicalBlock\w*|File)\((.*)\)$", re.M)
 _TABLE = re.compile(
@@ -45,6 +47,10 @@ def _named(text: str) -> str:
     return _LOCAL.sub(lambda m: f"%n${m[0][1:]}" if m[0][1:].isdecimal() else m[0], text)
 
 
+def _renamed(text: str, names: Mapping[str | None, str]) -> str:
+    return _LOCAL.sub(lambda found: names.get(found[0], found[0]), text)
+
+
 @dataclass(eq=False, slots=True)
 class Line:
     name: str | None
@@ -67,6 +73,11 @@ class Line:
     @property
     def is_phi(self) -> bool:
         return self.text.startswith("phi ")
+
+    @property
+    def incoming(self) -> list[tuple[str, str]]:
+        """Of a `phi`: each value, with the label of the block that it comes from."""
+        return _INCOMING.findall(self.text)
 
     @property
     def location(self) -> str:
@@ -185,14 +196,30 @@ class Function:
             self.defined[line.name] = line
         return line
 
+    def copy_after_loop(self, line: Line, kind: str) -> Line:
+        """Of a value in a loop of one block. It stands in a new block on the way out, and later code reads it."""
+        loop, again = line.block, line.block.lines[-1]
+        (after,), between = {*self.successors[loop]} - {loop}, Block(self.new_name()[1:])
+        copy = Line(self.new_name(), f"bitcast {kind} {line.name} to {kind}", line.location, between, 0)
+        between.lines = [copy, Line(None, f"br label %{after.label}", "", between, 1)]
+        for own in (own for own in self.lines() if own.block is not loop):
+            own.text = _renamed(own.text, {line.name: copy.name or ""})
+            own.text = _renamed(own.text, {f"%{loop.label}": f"%{between.label}"}) if own.is_phi else own.text
+        again.text = _renamed(again.text, {f"%{after.label}": f"%{between.label}"})
+        self.blocks.insert(self.blocks.index(loop) + 1, between)
+        self.defined[copy.name or ""] = copy
+        for name in ("successors", "predecessors", "_ordered"):
+            vars(self).pop(name, None)
+        return copy
+
     def sort(self) -> None:
         for block in self.blocks:
             block.lines.sort(key=lambda line: line.at)
             block.renumber()
 
-    def prune(self) -> None:
-        """Drops the pure lines that nothing needs."""
-        live = {line for line in self.lines() if not line.is_pure}
+    def prune(self, replaced: Collection[Line]) -> None:
+        """Drops the lines that nothing needs, of those that are pure or whose effects have been `replaced`."""
+        live = {line for line in self.lines() if not line.is_pure and line not in replaced}
         open_lines = list(live)
         while open_lines:
             found = {self.defined[name] for name in open_lines.pop().reads if name in self.defined} - live
@@ -202,10 +229,15 @@ class Function:
             block.lines = [line for line in block.lines if line in live]
 
     def __str__(self) -> str:
-        parts = [self.head]
+        """Without copies, which would hide from the back end that a comparison gives the carry of a sum."""
+        parts, copies = [self.head], dict[str | None, str]()
+        for line in self.lines():
+            if (copy := _COPY.match(line.text)) and copy[2] != line.name:
+                copies[line.name] = copies.get(copy[2], copy[2])
         for block in self.blocks:
             parts.append(f"{block.label}:")
-            parts += (f"  {f'{own.name} = ' if own.name else ''}{own.text}{own.metadata}" for own in block.lines)
+            for own in (own for own in block.lines if own.name not in copies):
+                parts.append(f"  {f'{own.name} = ' if own.name else ''}{_renamed(own.text, copies)}{own.metadata}")
         return "\n".join([*parts, "}"])
 
 

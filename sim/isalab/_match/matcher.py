@@ -4,11 +4,16 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from isalab._ext.operands import address_bits
+from isalab._match import loops
+from isalab._match.accumulating import Accumulating
+from isalab._match.addresses import Addresses
 from isalab._match.cover import Cover
 from isalab._match.cuts import Finder
 from isalab._match.edits import Style
 from isalab._match.graph import Graph
 from isalab._match.ir import Function, Line, Module
+from isalab._match.memory import Memory
 from isalab._match.rewriting import Rewriter
 from isalab._match.sums import Sums
 from isalab._match.target import Target
@@ -43,7 +48,9 @@ class Matcher:
 
     def _new_finder(self, without: str | None) -> Finder:
         available = [own for own in self.target.patterns if not own.row.state and own.custom != without]
-        return Finder(available, self.target.word)
+        accessors = [own for pattern, own in self.target.accessors.items() if pattern.custom != without]
+        offsets = [offset for own in accessors for offset in own.indexed]
+        return Finder(available, self.target.word, {own.operation: own.loaded for own in accessors}, offsets)
 
     def _version(self, module: Module, name: str, style: Style) -> Version:
         finder, target = self._finder(style.without), self.target
@@ -51,17 +58,30 @@ class Matcher:
             return Version(style, module.functions[name], [], [], True)
         finder.undecided.clear()
         function = Function(module.functions[name])
-        graph = Graph(function, module.tables, target.word, target.products)
-        sums = Sums(graph, finder, target, self.accumulator if style.in_state else None)
-        sums.lift()
-        uses = Cover(graph, finder, target, style.is_eager).run()
-        rewriter = Rewriter(graph, target, uses)
+        accumulator = self.accumulator if style.in_state else None
+        totals = loops.totals(function, 2 * target.word) if accumulator else {}
+        accessors = [own for pattern, own in target.accessors.items() if pattern.custom != style.without]
+        addresses = Addresses(function, address_bits(target.word), target.word) if accessors else None
+        graph = Graph(function, module.tables, target.word, target.products, addresses)
+        memory = Memory(graph, finder, addresses) if addresses else None
+        if accumulator:
+            loading = [own for own in accumulator.loading if own.pattern.custom != style.without]
+            state = Accumulating(graph, target, accumulator._replace(loading=loading), totals, memory)
+        else:
+            state = None
+        Sums(graph, finder, target, state, memory).lift()
+        graph.lift_accesses()
+        if memory and any(own.indexed for own in accessors):
+            memory.lift_indices()
+        uses = Cover(graph, finder, target, memory, style.is_eager).run()
+        rewriter = Rewriter(graph, target, uses, memory)
         rewriter.write()
 
         def place(instruction: str | None, line: Line | None) -> Place:
             return Place(instruction or "", module.place(line.metadata) if line else None)
 
-        places = [place(use.pattern.custom, use.node.line) for use in uses] + [place(*own) for own in sums.calls]
+        places = [place(use.pattern.custom, use.node.line) for use in uses]
+        places += [place(*own) for own in state.calls] if state else []
         undecided = [place(own.pattern.custom, own.root.line) for some in finder.undecided.values() for own in some]
         found = Version(style._replace(is_spaced=False), str(function), places, undecided, all(u.pays for u in uses))
         if not rewriter.space():
@@ -83,5 +103,8 @@ class Matcher:
             used = dict.fromkeys(place.instruction for place in last.places)
             rivals = used if 1 < len(used) <= _MAX_RIVALS and not last.style.in_state else ()
             found += [self.version(module, name, last.style._replace(without=rival)) for rival in rivals]
+            first, loading = found[0], self.accumulator.loading if self.accumulator else ()
+            names = {own.pattern.custom for own in loading}.intersection(place.instruction for place in first.places)
+            found += [self.version(module, name, first.style._replace(without=own)) for own in sorted(names, key=str)]
         for own in found:
             yield from filter(None, (own, own.spaced))

@@ -7,16 +7,17 @@ an instruction computes the new lines is proved like any other match.
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from isalab._compiler import recipes
-from isalab._compiler.recipes import Recipe
 from isalab._match import meanings
-from isalab._match.cuts import Finder
+from isalab._match.accumulating import Accumulating
+from isalab._match.cuts import Finder, Offer
 from isalab._match.graph import Graph, Node
 from isalab._match.ir import Line
-from isalab._match.target import Accumulator, Target
+from isalab._match.memory import Memory
+from isalab._match.target import Target
 
 _ASSOCIATIVE = ("add", "xor", "or", "and")
 # How many other terms of each kind are tried with one.
@@ -39,14 +40,20 @@ def _work(words: Sequence[Node], leaves: Sequence[Node]) -> float:
     return sum(node.cost for node in inner)
 
 
+def _is_seed(node: Node) -> bool:
+    """Whether a term is likely to need an instruction of its own: a product, or an entry of a table."""
+    return node.name == "mul" or bool(node.access and any(index.operands for index in node.needs))
+
+
 class Sums:
     """With an `accumulator`, products are summed in its state."""
 
-    def __init__(self, graph: Graph, finder: Finder, target: Target, accumulator: Accumulator | None) -> None:
+    def __init__(
+        self, graph: Graph, finder: Finder, target: Target, accumulator: Accumulating | None, memory: Memory | None
+    ) -> None:
+        self.memory = memory
         self.graph, self.finder, self.target, self.accumulator = graph, finder, target, accumulator
         self.word, self.defined = graph.word, graph.function.defined
-        self.calls: list[tuple[str, Line]] = []
-        """Each of an instruction with state, and the line that it serves."""
         self._best = functools.cache(self._best_offer)
 
     def lift(self) -> None:
@@ -88,14 +95,30 @@ class Sums:
         lines = filter(None, map(self.defined.get, texts))
         return max((own.at for own in lines if own.block is top.block and not own.is_phi), default=otherwise)
 
+    def _gain(self, offer: Offer, words: Sequence[Node]) -> float:
+        gain = _work(words, offer.cut.leaves) - self.target.cost(offer.pattern, offer.binding)
+        if not self.memory or not offer.root.line or not (accessor := self.target.accessors.get(offer.pattern)):
+            return gain
+        given = dict(zip(offer.pattern.row.inputs, offer.binding, strict=True))
+        plans = self.memory.plans(accessor, given, {}, offer.root.line.block)
+        indices = (sum(_work([own.root], own.cut.leaves) for own in plan.offsets) for plan in plans)
+        more = (
+            own + len(accessor.offsets) - self.memory.cost(plan)
+            for own, plan in zip(indices, plans, strict=True)
+            if plan.accesses
+        )
+        return gain + max(more, default=-math.inf if accessor.loaded else 1)
+
     def _best_offer(self, node: Node) -> tuple[float, Sequence[Node]] | None:
-        """What the best proved match for its top word would save, and from which leaves."""
+        """What the best proved match for its top word would save, and from which leaves in registers."""
         words = [word for word in node.words if word.known is None]
-        offers = list(self.finder.offers(words[-1])) if words else []
-        gains = [_work(words, own.cut.leaves) - self.target.cost(own.pattern, own.binding) for own in offers]
+        offers = list(self.finder.offers(words[-1], with_itself=bool(node.access))) if words else []
+        gains = [self._gain(own, words) for own in offers]
         for gain, offer in sorted(zip(gains, offers, strict=True), key=lambda each: -each[0]):
             if gain > 0 and self.finder.proves(offer, offer.binding):
-                return gain, offer.cut.leaves
+                given = dict(zip(offer.pattern.row.inputs, offer.binding, strict=True))
+                loads = [given[name] for name in self.finder.loaded.get(offer.pattern, ())]
+                return gain, [leaf for leaf in offer.cut.leaves if leaf not in loads]
         return None
 
     def _extensions(self, node: Node) -> set[str]:
@@ -116,9 +139,9 @@ class Sums:
         if not self.accumulator and self._best(graph.values[add(line.text)]):
             return
         kinds = [self._extensions(graph.value(2 * self.word, text)) for text in texts]
-        lows = [self._cast("trunc", text, line) for text in texts]
+        lows = [graph.cast("trunc", text, line) for text in texts]
         for kind in sorted(("zext", "sext"), key=lambda kind: sum(kind not in own for own in kinds)):
-            x, y = (self._cast(kind, low, line) for low in lows)
+            x, y = (graph.cast(kind, low, line) for low in lows)
             product = add(f"mul {wide} {x}, {y}")
             if kind == "zext" if self.accumulator else self._best(graph.values[product]):
                 break
@@ -134,18 +157,9 @@ class Sums:
                 continue
             high = add(f"trunc {wide} {add(f'lshr {wide} {text}, {self.word}')} to {word}")
             high = add(f"sub {word} {high}, {sign}") if kind == "sext" else high
-            rest = add(f"add {word} {rest}, {add(f'mul {word} {high}, {other}')}")
-        graph.change(line, f"add {wide} {product}, {self._raised(rest, line)}")
-
-    def _cast(self, kind: str, text: str, like: Line) -> str:
-        """Between one word and two. A constant stays one."""
-        bits, other = (2 * self.word, self.word) if kind == "trunc" else (self.word, 2 * self.word)
-        if (known := meanings.number(text, self.word)) is None:
-            return self.graph.add(f"{kind} i{bits} {text} to i{other}", like)
-        return str(known - (known >> self.word - 1 << self.word) * (kind == "sext"))
-
-    def _raised(self, text: str, like: Line) -> str:
-        return self.graph.add(f"shl i{2 * self.word} {self._cast('zext', text, like)}, {self.word}", like)
+            cross = add(f"mul {word} {high}, {other}")
+            rest = cross if rest == "0" else add(f"add {word} {rest}, {cross}")
+        graph.change(line, f"add {wide} {product}, {graph.raised(rest, line)}")
 
     def _factors(self, line: Line | None) -> list[str]:
         """Of a product that the accumulator can take."""
@@ -156,45 +170,16 @@ class Sums:
             self.graph.value(*x).high >> self.word == 0 for x in own.operands
         )
 
-    def _follow(self, recipe: Recipe, inputs: Sequence[str], like: Line) -> list[str]:
-        values, function, at = list(inputs), self.graph.function, like.at - 0.5
-
-        def add(text: str) -> str:
-            return function.add(text, like, at).name or ""
-
-        for pattern, sources in recipe.steps:
-            words = [str(~own.at) if own.at < 0 else values[own.at] for own in sources]
-            text = self.target.call(pattern, self.target.arguments(pattern, words, add))
-            call = function.add(text, like, at, is_pure=False, has_value=bool(recipes.plain_outputs(pattern)))
-            values += map(add, self.target.outputs(pattern, call.name, add))
-            self.calls.append((pattern.custom or "", like))
-        return [values[own.at] for own in recipe.outputs]
-
-    def _accumulated(self, top: Line, products: Sequence[list[str]]) -> str:
-        """All in one stretch, so that no other sum comes between."""
-        assert self.accumulator
-        start, more, read = self.accumulator
-        if not start.inputs:
-            self._follow(start, [], top)
-        for at, factors in enumerate(products):
-            words = [self._cast("trunc", text, top) for text in factors]
-            self._follow(start if start.inputs and at == 0 else more, words, top)
-        low, high = self._follow(read, [], top)
-        return self.graph.add(f"or i{2 * self.word} {self._cast('zext', low, top)}, {self._raised(high, top)}", top)
-
     def _regroup(self, top: Line) -> None:
         own = self.graph.operations[top]
         kind, bits, terms = own.name, own.bits, self._terms(top, own.name)
-        if kind == "mul":
-            kind, terms, is_changed = "add", [self._accumulated(top, [self._factors(top)])], True
-        elif kind == "add" and (products := [text for text in terms if self._is_own_product(text, top)]):
-            rest = [text for text in terms if text not in products]
-            terms, is_changed = (
-                [*rest, self._accumulated(top, [self._factors(self.defined[p]) for p in products])],
-                True,
-            )
-        else:
-            is_changed = False
+        products = [text for text in terms if kind == "add" and self._is_own_product(text, top)]
+        is_changed = kind == "mul" or bool(products)
+        if self.accumulator and kind == "mul":
+            kind, terms = "add", self.accumulator.summed(top, [self._factors(top)], [])
+        elif self.accumulator and products:
+            factors = [self._factors(self.defined[text]) for text in products]
+            terms = self.accumulator.summed(top, factors, [text for text in terms if text not in products])
         tree = _Tree(self, top, kind, bits, terms)
         if tree.gather() or is_changed:
             self.graph.change(top, f"bitcast i{bits} {tree.combined(tuple(tree.ordered()))} to i{bits}")
@@ -236,7 +221,7 @@ class _Tree:
         others.remove(seed)
         own = finder.sources(self._node(seed))
         related = [text for text in others if not own.isdisjoint(finder.sources(self._node(text)))][:_PARTNERS]
-        plain = sorted(others, key=lambda text: (text != latest, self._node(text).name == "mul", self._node(text).high))
+        plain = sorted(others, key=lambda text: (text != latest, _is_seed(self._node(text)), self._node(text).high))
         found = [_Term(text) for text in dict.fromkeys([*plain[:_PARTNERS], *related])]
         if self.kind == "add" and self.bits == 2 * self.graph.word and self._node(seed).name == "mul":
             wide = (text for text in plain if all(word.known is None for word in self._node(text).words))
