@@ -86,7 +86,7 @@ def test_intrinsics_give_what_plain_c_gives(on, compiler, cli, tmp_path):
     (tmp_path / "main.c").write_text(BESIDE_C)
     files = [WIDE, *(for_core(path, on, tmp_path) for path in (LDMAC, ACCRUE, PUT))]
     options = [f"--ext={path}" for path in files] + ["--set", f"toolchain.compiler={compiler}"]
-    outcome = cli("run", "main.c", "--core", on, "--json", *options)
+    outcome = cli("run", "main.c", "--core", on, "--json", "--set", "toolchain.use=explicit", *options)
     assert "main.c:" not in outcome.err
     result = json.loads(outcome.out)
     assert result["exit_code"] == 42
