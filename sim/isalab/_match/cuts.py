@@ -3,18 +3,20 @@
 import functools
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias, cast
 
 from isalab._compiler import patterns
 from isalab._compiler.patterns import BIT, WORDS, Feed, Pattern, Signature
 from isalab._form import proofs
-from isalab._form.values import Builder, Form, LimitError
+from isalab._form.values import FOLD, Builder, Form, LimitError
 from isalab._match import meanings, proving
 from isalab._match.graph import Node
 
-_MAX_CUTS = 32
+_MAX_CUTS, _MAX_WIDER = 32, 8
+# In operations.
+_SMALL = 10
 _MAX_IMMEDIATES = 1024
 _MAX_DEPTH = 200
 # After so many proofs in one function that ran past their limit, the solver is not asked again.
@@ -116,6 +118,23 @@ def _index(pattern: Pattern, sizes: frozenset[tuple[int, int]], bits: int) -> di
     return found
 
 
+@functools.cache
+def _sampled(source: int, bits: int, word: int) -> Signature:
+    return tuple(sample[source] % (1 << bits) for sample in patterns.samples(word))
+
+
+def _applied(form: Form, operands: Sequence[Signature]) -> Signature:
+    """The output of one operation. So small a form takes longer to hand to the engine than to work out here."""
+    values = [tuple(value & node.high for value in own) for own, node in zip(operands, form.nodes, strict=False)]
+    for node in form.nodes[form.inputs :]:
+        if node.op == "constant":
+            values.append((node.low,) * len(operands[0]))
+        else:
+            apply = node.table.__getitem__ if node.table else FOLD[node.op]
+            values.append(tuple(map(apply, *(values[at] for at in node.operands))))
+    return values[form.outputs[0]]
+
+
 def _sources(sizes: Sequence[int]) -> Feed | None:
     """The first leaf of one bit is the one that a carry can take."""
     bit = sizes.index(1) if 1 in sizes else len(sizes)
@@ -126,9 +145,17 @@ def _sources(sizes: Sequence[int]) -> Feed | None:
 class Finder:
     """Remembers what it has found for each shape, so one serves all the functions of a program."""
 
-    def __init__(self, available: Sequence[Pattern], word: int) -> None:
-        self.patterns, self.word = available, word
+    def __init__(
+        self,
+        available: Sequence[Pattern],
+        word: int,
+        loaded: Mapping[Pattern, Mapping[str, int]],
+        offsets: Sequence[Pattern],
+    ) -> None:
+        """`loaded` has the inputs that only a load of so many bits can give. `offsets` are parts of addresses."""
+        self.patterns, self.word, self.loaded, self._offsets = available, word, loaded, offsets
         self.needs_products = all(pattern.products == {"mul"} for pattern in available)
+        available = [*available, *offsets]
         self._sizes = sorted({size for size in (1, 8, 16, 32) if size < word} | {word - 1, word})
         immediates = (
             node.bits
@@ -144,6 +171,7 @@ class Finder:
         """In the function at hand, by the proof that ran past its limit."""
         self._found = functools.cache(self._look_up)
         self._form = functools.cache(self._build)
+        self._signature = functools.cache(self._evaluate)
 
     def _shape(self, what: Form | int | None, parts: Sequence[Cut], leaves: Sequence[Node], multiplies: bool) -> int:
         operands = tuple((part.shape, tuple(map(leaves.index, part.leaves))) for part in parts)
@@ -174,7 +202,8 @@ class Finder:
         return [leaf._replace(shape=extended)] * ((1 << node.bits) - node.known <= 1 << self.word - 1)
 
     def _merged(self, what: Form | None, sides: Sequence[Sequence[Cut]], multiplies: bool) -> list[Cut]:
-        """Those with the fewest leaves, and none that has all the leaves of another."""
+        """Those with the fewest leaves. Of those that have all the leaves of another, only a few small ones: there one
+        leaf is computed from another, as are the terms of `x ^ rotr(x, 9) ^ rotr(x, 17)`."""
         found: dict[frozenset[Node], tuple[Cut, ...]] = {frozenset(): ()}
         for side in sides:
             earlier, found = found, {}
@@ -182,17 +211,19 @@ class Finder:
                 for cut in side:
                     if len(both := members | cut.members) <= self._most_leaves:
                         found.setdefault(both, (*parts, cut))
-        cuts = list[Cut]()
+        cuts, wider = list[Cut](), list[Cut]()
         for members in sorted(found, key=len):
             parts = found[members]
             constants = sum(leaf.known is not None for leaf in members) if any(p.constants for p in parts) else 0
-            if constants > 1 or any(cut.constants == constants and cut.members < members for cut in cuts):
+            is_wider = any(cut.constants == constants and cut.members < members for cut in cuts)
+            if constants > 1 or (is_wider and sum(self._shapes[part.shape].size for part in parts) >= _SMALL):
                 continue
             leaves = tuple(dict.fromkeys(leaf for part in parts for leaf in part.leaves))
-            cuts.append(Cut(leaves, self._shape(what, parts, leaves, multiplies), members, constants))
+            cut = Cut(leaves, self._shape(what, parts, leaves, multiplies), members, constants)
+            (wider if is_wider else cuts).append(cut)
             if len(cuts) == _MAX_CUTS:
                 break
-        return cuts
+        return cuts + sorted(wider, key=lambda cut: self._shapes[cut.shape].size)[:_MAX_WIDER]
 
     def _own_cuts(self, node: Node) -> list[Cut]:
         """The last has the node's own words as its leaves."""
@@ -219,7 +250,9 @@ class Finder:
     def sources(self, node: Node) -> frozenset[Node]:
         """The leaves of its cones with the fewest."""
         cuts = [cut for cut in self._cuts(node) if not cut.constants]
-        return frozenset(leaf for cut in (*cuts[:2], *cuts[-1:]) for leaf in cut.leaves)
+        leaves = frozenset(leaf for cut in (*cuts[:2], *cuts[-1:]) for leaf in cut.leaves)
+        indices = (index for leaf in leaves if leaf.access for index in leaf.needs)
+        return leaves.union(*(cut.leaves for index in indices for cut in self._cuts(index)[:2] if not cut.constants))
 
     def _size(self, leaf: Node) -> int:
         sizes = self._sizes if leaf.known is None else self._constant_sizes
@@ -246,20 +279,31 @@ class Finder:
         except LimitError:
             return None
 
-    def _look_up(self, shape: int, sizes: tuple[int, ...], bits: int) -> list[tuple[Pattern, int, _Given, int]]:
+    def _evaluate(self, shape: int, leaves: tuple[Signature, ...]) -> Signature:
+        """From the signatures of its operands, which other cones share. Only a proof needs the whole as one form."""
+        what, below, *_ = self._shapes[shape]
+        operands = [self._signature(own, tuple(leaves[at] for at in places)) for own, places in below]
+        if isinstance(what, Form):
+            return _applied(what, operands)
+        if what is not None:
+            return (what,) * len(patterns.samples(self.word))
+        joined = (sum(own << at * self.word for at, own in enumerate(words)) for words in zip(*operands, strict=True))
+        return tuple(joined) if operands else leaves[0]
+
+    def _look_up(
+        self, shape: int, sizes: tuple[int, ...], bits: int, is_offset: bool
+    ) -> list[tuple[Pattern, int, _Given, int]]:
         own, sources = self._shapes[shape], _sources(sizes)
         likely = [
             pattern
-            for pattern in self.patterns
+            for pattern in (self._offsets if is_offset else self.patterns)
             if frozenset(sources or ()) in _feeds(pattern)
             and (not pattern.products or (own.multiplies if "mul" in pattern.products else own.size >= _CARRY_LESS))
         ]
-        if own.depth > _MAX_DEPTH or not likely or not sources or not (form := self._form(shape, sizes)):
+        if own.depth > _MAX_DEPTH or not likely or not sources:
             return []
-        signature, found = (
-            patterns.signatures(form, [sources], self.word)[0][0],
-            dict[tuple[Pattern, int, _Given], int](),
-        )
+        leaves = tuple(_sampled(source, size, self.word) for source, size in zip(sources, sizes, strict=True))
+        signature, found = self._signature(shape, leaves), dict[tuple[Pattern, int, _Given], int]()
         for pattern in likely * (len(set(signature)) > 1):
             for width in (self.word, bits)[: 1 + (1 < bits < self.word)]:
                 index = _index(pattern, frozenset(zip(sources, sizes, strict=True)), width)
@@ -272,21 +316,37 @@ class Finder:
                     found.setdefault((pattern, output, binding), width)
         return [(*key, width) for key, width in found.items()]
 
-    def offers(self, root: Node) -> Iterator[Offer]:
-        if self.needs_products and not root.nearness:
-            return
+    def _takes(self, pattern: Pattern, binding: Binding) -> bool:
+        loaded = self.loaded.get(pattern, {})
+        for name, node, leaf in zip(pattern.row.inputs, pattern.form.nodes, binding, strict=False):
+            if name in loaded and leaf is not None:
+                if not isinstance(leaf, Node) or not leaf.access or leaf.bits != loaded[name]:
+                    return False
+            elif (
+                name in pattern.row.immediates
+                and isinstance(leaf, Node)
+                and (leaf.known is None or leaf.known > node.high)
+            ):
+                return False
+        return True
+
+    def _offers(self, root: Node, with_itself: bool, is_offset: bool) -> Iterator[Offer]:
         for cut in self._cuts(root):
-            if cut.shape == 0 or len(cut.leaves) == cut.constants:
+            if (cut.shape == 0 and not with_itself) or len(cut.leaves) == cut.constants:
                 continue
-            for pattern, output, own, bits in self._found(cut.shape, tuple(map(self._size, cut.leaves)), root.bits):
+            sizes = tuple(map(self._size, cut.leaves))
+            for pattern, output, own, bits in self._found(cut.shape, sizes, root.bits, is_offset):
                 binding = tuple(each if each is None or each >= 0 else cut.leaves[~each] for each in own)
-                given = zip(pattern.row.inputs, pattern.form.nodes, binding, strict=False)
-                if all(
-                    not isinstance(leaf, Node) or (leaf.known is not None and leaf.known <= node.high)
-                    for name, node, leaf in given
-                    if name in pattern.row.immediates
-                ):
+                if self._takes(pattern, binding):
                     yield Offer(root, cut, pattern, output, binding, bits)
+
+    def offers(self, root: Node, with_itself: bool = False) -> Iterator[Offer]:
+        """`with_itself`, also those that only pass the word on, as from memory or to it."""
+        if root.nearness or not self.needs_products:
+            yield from self._offers(root, with_itself, is_offset=False)
+
+    def offsets(self, root: Node) -> Iterator[Offer]:
+        return self._offers(root, with_itself=True, is_offset=True)
 
     def proves(self, offer: Offer, binding: Binding) -> bool:
         """Whether the output is the word, with these operands."""
