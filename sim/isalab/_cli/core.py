@@ -75,7 +75,7 @@ def export(
     from isalab._ext.definition import read_all
     from isalab._ext.encoding import Extensions
 
-    backend = backends.named(match_name("simulator", to, backends.NAMES[1:]))
+    backend = backends.named(match_name("simulator", to, backends.SIMULATORS))
     assert backend is not None
     chosen = backend.unswept(Core.read(core).overridden(parse_assignments(settings or [])))
     exported = backend.export(chosen, backend.extensions(Extensions.of(read_all(ext or []), chosen.architecture)))

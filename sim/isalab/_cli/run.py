@@ -30,7 +30,7 @@ RegionOption = Annotated[
     typer.Option("--region", metavar="SYMBOL", help="Time a function, callees included. May be repeated."),
 ]
 BackendOption = Annotated[
-    str, typer.Option("--backend", metavar="native|gem5|simplescalar", help="The simulator that counts the cycles.")
+    str, typer.Option("--backend", metavar="native|gem5|simplescalar|rtl", help="The simulator that counts the cycles.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 

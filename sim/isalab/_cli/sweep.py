@@ -67,7 +67,7 @@ def sweep(
         bool, typer.Option("--no-cache", help="Use nothing from earlier runs, and keep nothing.")
     ] = False,
     backend: Annotated[
-        str | None, typer.Option(metavar="native|gem5|simplescalar", help="The simulator that counts the cycles.")
+        str | None, typer.Option(metavar="native|gem5|simplescalar|rtl", help="The simulator that counts the cycles.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the points, builds and simulations.")] = False,
     formats: Annotated[

@@ -19,7 +19,7 @@ from isalab._sets import ARCHITECTURES
 
 DEFAULT_CORE = "xscale"
 MAX_EXTENDED = 32
-_NOT_SETTABLE = ("summary", "architecture", "chip.")
+_NOT_SETTABLE = ("summary", "architecture", "rtl", "chip.")
 
 
 @dataclass(frozen=True)

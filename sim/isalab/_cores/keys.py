@@ -109,6 +109,7 @@ KEYS: dict[str, Parser] = {
     "summary": _TEXT,
     "architecture": _choice(*ARCHITECTURES),
     "clock_mhz": _megahertz,
+    "rtl": _TEXT,
     "toolchain.compiler": _choice("clang", "gcc"),
     "toolchain.optimisation": _level,
     "toolchain.use": _choice("where-faster", "always", "explicit"),

@@ -1,1 +1,1 @@
-"""gem5 and SimpleScalar: their configurations, and running programs in them."""
+"""gem5, SimpleScalar and the RTL of real cores: their configurations, and running programs in them."""

@@ -4,19 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from isalab._base import cache
-from isalab._base.errors import RunError, UnsuitableError
+from isalab._base.errors import UnsuitableError
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
 from isalab._peers import process
 from isalab._peers.backends import NOT_CARRIED
 from isalab._peers.exported import Exported
-from isalab._run import standalone
-from isalab._run.simulate import Executable, Measurement, Options, Surroundings
+from isalab._run.simulate import Measurement, Options, Surroundings
 from isalab._run.target import Program, Result, Target
-
-# A measured part has the few instructions that mark it and call the operation as well.
-_MORE_INSTRUCTIONS = 16
 
 
 @dataclass(frozen=True)
@@ -31,10 +26,35 @@ class Counted:
     is_exact: bool = True
     """If not, `instructions` may be too many."""
 
+    def require(self, ours: Measurement, visit: process.Visit, with_output: bool, slack: int) -> None:
+        """It raises unless the peer ran what we ran, give or take `slack` instructions."""
+        if self.exit_code != ours.exit_code or (with_output and self.stdout != ours.stdout):
+            raise visit.error(f"gave exit code {self.exit_code}, or output, other than isalab's ({ours.exit_code})")
+        excess = self.instructions - ours.instructions
+        if excess < -slack or (excess > slack and self.is_exact):
+            raise visit.error(f"measured {self.instructions:,} instructions, and isalab {ours.instructions:,}")
+
+    def in_place_of(self, ours: Measurement, notes: Sequence[str]) -> Measurement:
+        return replace(
+            ours,
+            cycles=self.cycles,
+            cycles_by_cause={"unknown": self.cycles},
+            events=self.events,
+            micro_operations={},
+            warnings=[NOT_CARRIED + note for note in notes],
+        )
+
 
 class Backend(ABC):
-    peer: process.Peer
-    host: standalone.Host
+    name: str
+    """For messages."""
+    takes_function = False
+    """Whether it can time a manifest's function."""
+
+    @property
+    @abstractmethod
+    def versions(self) -> dict[str, str]:
+        """What tells each of the user's programs that it runs from others of that name. It raises if one is missing."""
 
     def unswept(self, core: Core) -> Core:
         """The core that programs are built for."""
@@ -48,69 +68,22 @@ class Backend(ABC):
     def export(self, core: Core, extensions: Extensions) -> Exported: ...
 
     @abstractmethod
-    def count(
-        self, visit: process.Visit, guest: Executable, exported: Exported, whole: bool, options: Options
-    ) -> Counted:
-        """Runs the visit's `program.elf` under its `configuration`, and measures the whole or the operation."""
-
     def key(self, core: Core, extensions: Extensions) -> str:
         """Of all that the peer is given for a core. It raises if the peer cannot take what was asked for."""
-        exported = self.export(self.unswept(core), self.extensions(extensions))
-        exported.require_overrides()
-        return cache.digest(self.peer.digest, exported.text)
+
+    @abstractmethod
+    def results(
+        self, program: Program, target: Target, unswept: Core, cores: Sequence[Core], options: Options
+    ) -> list[Result]: ...
 
     def measure(
         self, program: Program, target: Target, unswept: Core, cores: Sequence[Core], options: Options
     ) -> list[Result]:
-        if options.regions or (program.project and program.project.file.function):
-            raise UnsuitableError(
-                f"only the native back end times a region or a manifest's function, not {self.peer.name}"
-            )
+        if options.regions or (program.project and program.project.file.function and not self.takes_function):
+            what = "a region" if self.takes_function else "a region or a manifest's function"
+            raise UnsuitableError(f"only the native back end times {what}, not {self.name}")
         if options.surroundings != Surroundings():
             raise UnsuitableError(
-                f"only the native back end gives a program arguments, input or files, not {self.peer.name}"
+                f"only the native back end gives a program arguments, input or files, not {self.name}"
             )
-        own, cores = program.executable, [self.unswept(core) for core in cores]
-        extensions = self.extensions(own.extensions)
-        exports = [self.export(core, extensions) for core in cores]
-        for exported in exports:
-            exported.require_overrides()
-        # Our own run refuses what the peer would get wrong in silence, and says what it has to agree with.
-        ours = program.measure(cores[:1], options)[0].measurement
-        guest = Executable(
-            own.label, standalone.build(program, target, unswept, self.host, extensions=extensions), extensions
-        )
-        if any(
-            ours.custom_instructions[name] and guest.extensions.encodings[name] != e
-            for name, e in extensions.encodings.items()
-        ):
-            raise RunError(f"{own.label}: was built with other encodings than {self.peer.name} has; run its source")
-        return [self._result(program, guest, exported, ours, options) for exported in exports]
-
-    def _result(
-        self, program: Program, guest: Executable, exported: Exported, ours: Measurement, options: Options
-    ) -> Result:
-        files = {"program.elf": guest.elf, "configuration": exported.text.encode()}
-        with process.visit(self.peer, guest.label, files, 2 * ours.instructions, options.stop) as visit:
-            counted = self.count(visit, guest, exported, program.instance is None, options)
-            try:
-                outputs = standalone.outputs(program, counted.stdout, counted.exit_code)
-            except RunError as error:
-                raise visit.error(f"ran it, with this result: {str(error).removeprefix(f'{guest.label}: ')}") from None
-            if counted.exit_code != ours.exit_code or (program.instance is None and counted.stdout != ours.stdout):
-                raise visit.error(
-                    f"gave exit code {counted.exit_code}, or output, other than isalab's ({ours.exit_code})"
-                )
-            excess = counted.instructions - ours.instructions
-            if excess < -_MORE_INSTRUCTIONS or (excess > _MORE_INSTRUCTIONS and counted.is_exact):
-                raise visit.error(f"measured {counted.instructions:,} instructions, and isalab {ours.instructions:,}")
-        notes = [NOT_CARRIED + note for note in exported.notes]
-        measurement = replace(
-            ours,
-            cycles=counted.cycles,
-            cycles_by_cause={"unknown": counted.cycles},
-            events=counted.events,
-            micro_operations={},
-            warnings=notes,
-        )
-        return Result(program, exported.core, measurement, outputs)
+        return self.results(program, target, unswept, cores, options)

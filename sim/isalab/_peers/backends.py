@@ -9,13 +9,18 @@ if TYPE_CHECKING:
 
 NATIVE = "native"
 NOT_CARRIED = "not carried over: "
-NAMES = (NATIVE, "gem5", "simplescalar")
+SIMULATORS = ("gem5", "simplescalar")
+NAMES = (NATIVE, *SIMULATORS, "rtl")
 
 
 def named(name: str) -> "Backend | None":
     """None is isalab's own engine, which should start without the others' modules."""
     if (name := match_name("back end", name, NAMES)) == NATIVE:
         return None
+    if name == "rtl":
+        from isalab._peers.riscv.backend import Rtl
+
+        return Rtl()
     from isalab._peers.gem5_backend import Gem5
     from isalab._peers.simplescalar_backend import SimpleScalar
 

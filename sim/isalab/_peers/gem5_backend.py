@@ -8,8 +8,9 @@ from pathlib import Path
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
 from isalab._peers import gem5_export, gem5_ext, process
-from isalab._peers.backend import Backend, Counted
+from isalab._peers.backend import Counted
 from isalab._peers.exported import Exported
+from isalab._peers.simulator import Simulator
 from isalab._run.simulate import Executable, Options
 from isalab._sets import PEERS
 
@@ -37,8 +38,9 @@ def _taught(binary: Path, _digest: str) -> dict[str, gem5_ext.Taught]:
     return gem5_ext.taught(binary)
 
 
-class Gem5(Backend):
-    peer = process.Peer("gem5", "ISALAB_GEM5", f"build/{PEERS.gem5_name.upper()}/gem5.opt", slowest_rate=5_000)
+class Gem5(Simulator):
+    name = "gem5"
+    peer = process.Peer(name, "ISALAB_GEM5", f"build/{PEERS.gem5_name.upper()}/gem5.opt", slowest_rate=5_000)
     host = "gem5"
 
     def _taught(self) -> dict[str, gem5_ext.Taught]:
@@ -57,7 +59,8 @@ class Gem5(Backend):
         self, visit: process.Visit, guest: Executable, exported: Exported, whole: bool, options: Options
     ) -> Counted:
         # Without the first flag gem5 would listen for a debugger.
-        status, log = visit.run(["--listener-mode=off", "--outdir=.", "configuration", "program.elf"], os.environ)
+        arguments = ["--listener-mode=off", "--outdir=.", "configuration", "program.elf"]
+        status, log = visit.run(self.peer.binary, arguments, os.environ)
         ended = re.search(r"^ended: exiting with last active thread context: (\d+)$", log, re.M)
         if status or not ended:
             raise visit.error(f"ended with status {status}" if status else "stopped before the program's end")

@@ -44,11 +44,16 @@ class Peer:
         return _digest(path, status.st_size, status.st_mtime_ns)
 
     def seconds(self, instructions: int) -> float:
-        given = os.environ.get(SECONDS_VARIABLE)
-        with contextlib.suppress(ValueError):
-            if 0 < (seconds := float(given or 60 + instructions / self.slowest_rate)) < float("inf"):
-                return seconds
-        raise InputError(f"{SECONDS_VARIABLE}: must be a number of seconds, not '{given}'")
+        return time_limit(60 + instructions / self.slowest_rate)
+
+
+def time_limit(usual: float) -> float:
+    """In seconds."""
+    given = os.environ.get(SECONDS_VARIABLE)
+    with contextlib.suppress(ValueError):
+        if 0 < (seconds := float(given or usual)) < float("inf"):
+            return seconds
+    raise InputError(f"{SECONDS_VARIABLE}: must be a number of seconds, not '{given}'")
 
 
 @functools.cache
@@ -61,14 +66,18 @@ def _digest(path: Path, *_: int) -> str:
 class Visit:
     """The runs of a peer for one result."""
 
-    peer: Peer
+    peer: str
     label: str
     folder: Path
     seconds: float
     stop: Stop
 
     def error(self, what: str) -> RunError:
-        return RunError(f"{self.label}: {self.peer.name} {what}; its log is {self.folder / 'log.txt'}")
+        return RunError(f"{self.label}: {self.peer} {what}; its log is {self.folder / 'log.txt'}")
+
+    def wrong(self, error: RunError) -> RunError:
+        """For what the check of the peer's answer has raised."""
+        return self.error(f"ran it, with this result: {str(error).removeprefix(f'{self.label}: ')}")
 
     def read(self, name: str) -> str:
         try:
@@ -77,14 +86,27 @@ class Visit:
         except OSError:
             raise self.error(f"wrote no {name}") from None
 
-    def run(self, arguments: Sequence[str], environment: Mapping[str, str], stdout: str = "log.txt") -> tuple[int, str]:
-        """Its exit status, and its log."""
-        deadline, command = time.monotonic() + self.seconds, [str(self.peer.binary), *arguments]
+    def run(
+        self,
+        binary: Path,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        stdout: str = "log.txt",
+        has_children: bool = False,
+    ) -> tuple[int, str]:
+        """Its exit status, and its log. One that `has_children` gets a process group, so that they end with it."""
+        deadline, command = time.monotonic() + self.seconds, [str(binary), *arguments]
         (self.folder / "log.txt").write_text(" ".join(command) + "\n")
         with (self.folder / "log.txt").open("a") as log, (self.folder / stdout).open("a") as output:
             try:
                 child = subprocess.Popen(
-                    command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=log
+                    command,
+                    cwd=self.folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=log,
+                    process_group=0 if has_children else None,
                 )
             except OSError as error:
                 raise self.error(f"cannot be started: {error.strerror}") from None
@@ -97,6 +119,8 @@ class Visit:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
         finally:
+            if has_children and child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
             child.kill()
             child.wait()
         text = self.read("log.txt")
@@ -107,11 +131,10 @@ class Visit:
 
 
 @contextlib.contextmanager
-def visit(peer: Peer, label: str, files: Mapping[str, bytes], instructions: int, stop: Stop) -> Iterator[Visit]:
+def visit(peer: str, label: str, files: Mapping[str, bytes], seconds: float, stop: Stop) -> Iterator[Visit]:
     """The folder stays only if something goes wrong."""
-    seconds = peer.seconds(instructions)
     try:
-        folder = Path(tempfile.mkdtemp(prefix=f"isalab-{peer.name.lower()}-"))
+        folder = Path(tempfile.mkdtemp(prefix=f"isalab-{peer.split()[-1].lower()}-"))
         for name, data in files.items():
             (folder / name).write_bytes(data)
     except OSError as error:

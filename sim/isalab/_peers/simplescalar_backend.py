@@ -6,8 +6,9 @@ from isalab._base.errors import UnsuitableError
 from isalab._cores.core import Core
 from isalab._ext.encoding import Extensions
 from isalab._peers import process, simplescalar_config
-from isalab._peers.backend import Backend, Counted
+from isalab._peers.backend import Counted
 from isalab._peers.exported import Exported
+from isalab._peers.simulator import Simulator
 from isalab._run import standalone
 from isalab._run.simulate import Executable, Options
 
@@ -19,8 +20,9 @@ def statistics(text: str) -> dict[str, int]:
     return {name: int(value) for name, value in re.findall(r"^(\S+) +(\d+) #", after, re.M)}
 
 
-class SimpleScalar(Backend):
-    peer = process.Peer("SimpleScalar", "ISALAB_SIMPLESCALAR", "sim-outorder", slowest_rate=100_000)
+class SimpleScalar(Simulator):
+    name = "SimpleScalar"
+    peer = process.Peer(name, "ISALAB_SIMPLESCALAR", "sim-outorder", slowest_rate=100_000)
     host = "simplescalar"
 
     def unswept(self, core: Core) -> Core:
@@ -36,7 +38,8 @@ class SimpleScalar(Backend):
 
     def _run(self, visit: process.Visit, *options: str) -> tuple[int, dict[str, int]]:
         # The environment would lie on the guest's stack.
-        status, log = visit.run(["-config", "configuration", *options, "program.elf"], {}, stdout="program.out")
+        arguments = ["-config", "configuration", *options, "program.elf"]
+        status, log = visit.run(self.peer.binary, arguments, {}, stdout="program.out")
         counters = statistics(log)
         if "fatal:" in log or "panic:" in log or not counters.keys() >= {"sim_cycle", "sim_num_insn"}:
             said = re.search(r"(?:fatal|panic): .{,200}", log)

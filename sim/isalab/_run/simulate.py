@@ -131,7 +131,7 @@ class Executable:
             self._program = _engine.Program(elf)
             self._program.check(encode(Extensions.of([], extensions.architecture).for_engine()))
         described = decode(self._program.describe(), type=_boundary.Program)
-        self.symbols = described.symbols
+        self.symbols, self.entry = described.symbols, described.entry
         self.extensions = extensions.as_built(described.note, label)
 
     @contextmanager
@@ -141,7 +141,8 @@ class Executable:
         except (_engine.BadInput, _engine.GuestFault) as error:
             raise _ERRORS[type(error)](f"{self.label}: {error}") from None
 
-    def _function(self, name: str) -> int:
+    def function(self, name: str) -> int:
+        """Its address."""
         functions = [symbol for symbol in self.symbols if symbol.code]
         addresses = {symbol.address for symbol in functions if symbol.name == name}
         if not addresses:
@@ -194,7 +195,7 @@ class Executable:
 
     def run(self, cores: Sequence[Core], options: Options, function: str | None = None) -> list[Measurement]:
         """Measures all calls of a function, or else the whole program."""
-        measurements = self._simulate(cores, options, _Call(self._function(function) if function else None))[0]
+        measurements = self._simulate(cores, options, _Call(self.function(function) if function else None))[0]
         if function and not measurements[0].instructions:
             raise RunError(f"{self.label}: {function} was never called, or only where it was inlined")
         return measurements
@@ -212,7 +213,7 @@ class Executable:
     ) -> tuple[list[Measurement], Arrays]:
         """Measures its function `operation`, which reads its `in_NAME` arrays and writes its `out_NAME` ones."""
         wanted = [(symbol.address, symbol.size) for symbol in self.arrays("out_").values()]
-        call = _Call(self._function("operation"), self.placed(inputs, word), wanted)
+        call = _Call(self.function("operation"), self.placed(inputs, word), wanted)
         measurements, data = self._simulate(cores, options, call)
         return measurements, self.outputs(data, word, as_bytes)
 
@@ -225,14 +226,14 @@ class Executable:
 
     def place_of(self, function: str, core: Core, options: Options) -> range:
         """The instructions of the whole run that its one call takes."""
-        call = _Call(self._function(function))
+        call = _Call(self.function(function))
         outcome = self._outcome(self.job([resolve.for_engine(core, self.extensions)], options, call), options)
         return range(outcome.instructions_before, outcome.instructions_before + outcome.instructions)
 
     def compare(self, inputs: Sequence[Arrays], word: int, core: Core, options: Options) -> list[Finding]:
         """Where this core could tell a call of `operation` on the first inputs from one on the second."""
         first, second = (self.placed(numbers, word) for numbers in inputs)
-        job = self.job([resolve.for_engine(core, self.extensions)], options, _Call(self._function("operation"), first))
+        job = self.job([resolve.for_engine(core, self.extensions)], options, _Call(self.function("operation"), first))
         with self._named_errors():
             return decode(self._program.compare(encode(job), encode(second), options.stop), type=list[Finding])
 
@@ -246,7 +247,7 @@ class Executable:
     def job(self, cores: Sequence[resolve.Resolved], options: Options, call: _Call = _Call()) -> Job:  # noqa: B008
         log, given = None, options.surroundings
         if stretch := options.log:
-            start = self._function(stretch.function) if stretch.function else None
+            start = self.function(stretch.function) if stretch.function else None
             log = _boundary.LogRange(function=start, skip=stretch.skip, count=stretch.count)
         return Job(
             platform=self.extensions.for_engine(),
@@ -258,7 +259,7 @@ class Executable:
             inputs=list(call.inputs),
             outputs=list(call.outputs),
             measured=call.measured,
-            regions=[self._function(name) for name in dict.fromkeys(options.regions)],
+            regions=[self.function(name) for name in dict.fromkeys(options.regions)],
             max_instructions=options.max_instructions,
             memo_bytes=options.memo_bytes,
             log=log,

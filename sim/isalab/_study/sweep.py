@@ -65,8 +65,8 @@ class Sweep:
         self.study, self._method, self._store = study, method, store
         self.points = list(study.points())
         peers = filter(None, map(backends.named, dict.fromkeys(point.backend for point in self.points)))
-        self.peers = {backend.peer.name: backend.peer.digest for backend in peers}
-        """The hash of each one's binary."""
+        self.peers = {name: version for backend in peers for name, version in backend.versions.items()}
+        """The hash or the version of each program that they run."""
         self.outcomes: dict[Point, Measured | Failure] = {}
         self.descriptions: dict[Point, Description] = {}
         self.curves: dict[Path, bytes] = {}

@@ -1,0 +1,1 @@
+"""The Verilog of RISC-V cores under Verilator: the back end `rtl`."""
