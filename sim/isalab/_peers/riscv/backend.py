@@ -65,7 +65,7 @@ class Rtl(Backend):
     def key(self, core: Core, extensions: Extensions) -> str:
         carried = self.export(core, extensions)
         carried.require_overrides()
-        return cache.digest(carried.text, carried.notes, carried.shared)
+        return cache.digest(carried.text, carried.notes)
 
     def results(
         self, program: Program, target: Target, unswept: Core, cores: Sequence[Core], options: Options
@@ -99,5 +99,5 @@ class Rtl(Backend):
             except RunError as error:
                 raise visit.wrong(error) from None
             counted.require(ours, visit, with_output=True, slack=0)
-        measurement = counted.in_place_of(ours, carried.notes_for(ours.micro_operations))
+        measurement = counted.in_place_of(ours, carried.notes)
         return Result(program, carried.core, measurement, outputs)

@@ -155,14 +155,14 @@ public:
 
     // `instruction` is in its 32-bit form, and `next` the address behind it.
     void count(uint64_t now, Word pc, Word instruction, Word next) {
-        constexpr Word JAL = 0x6f, JALR = 0x67;
+        constexpr Word JAL = 0x6f, JALR = 0x67, RA = 1, T0 = 5;
         if (may_return && !returns.empty() && returns.back() == pc) returns.pop_back();
         if (!whole && returns.size() < depth) open = false;
         if (!open && pc == function) open = true, depth = returns.size();
         if (open) cycles += now - last_left, instructions++;
         last_left = now;
         const Word opcode = instruction & 0x7f, link = instruction >> 7 & 31;
-        const bool calls = (opcode == JAL || opcode == JALR) && link != 0;
+        const bool calls = (opcode == JAL || opcode == JALR) && (link == RA || link == T0);
         if (calls && !whole) returns.push_back(next);
         may_return = opcode == JALR && !calls;
     }

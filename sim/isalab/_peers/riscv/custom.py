@@ -1,19 +1,22 @@
 """Adds custom instructions to a copy of CV32E40P's Verilog."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from isalab._base.errors import InputError, UnsuitableError
 from isalab._ext import to_verilog
-from isalab._ext.definition import Instruction
+from isalab._ext.definition import Definition, Instruction
 from isalab._ext.encoding import Encoding, Extensions
 from isalab._ext.operands import Operand
 from isalab._peers import templates
+from isalab._peers.riscv.designs import HERE
 
 _READ_PORTS = "abc"
 # Its low bits are those of a compressed instruction, so no word of a program reaches the decoder with it.
 _STAND_IN_OPCODE = "7'b0000001"
+_MULTIPLIES = Encoding(0xFE00_407F, 0x0200_0033, {"r": 31 << 7, "kind": 3 << 12, "a": 31 << 15, "b": 31 << 20})
 
 _DECODER_CASE = f"""{_STAND_IN_OPCODE}: begin
         {{rega_used_o, regb_used_o, regc_used_o}} = '1;
@@ -139,11 +142,15 @@ def instructions(extensions: Extensions) -> list[Instruction]:
     return [own for own in extensions.instructions if extensions.encodings[own.name].mask]
 
 
+@functools.cache
+def _multiplier() -> Instruction:
+    return Definition.read(HERE / "isalab_multiplier.toml").at(32)
+
+
 def extended(files: Mapping[str, str], extensions: Extensions) -> dict[str, str]:
-    """The core's files with the enabled instructions. Without any, they stay as they are."""
-    edited, wanted = dict(files), instructions(extensions)
-    if not wanted:
-        return edited
+    """The core's files with the enabled instructions, and after them a multiplier that can stand in for its own."""
+    edited = dict(files)
+    wanted = {own: extensions.encodings[own.name] for own in instructions(extensions)} | {_multiplier(): _MULTIPLIES}
     for name, edits in _EDITS.items():
         for old, new, places in edits:
             if edited.get(name, "").count(old) != places:
@@ -151,7 +158,7 @@ def extended(files: Mapping[str, str], extensions: Extensions) -> dict[str, str]
             edited[name] = edited[name].replace(old, new)
     unit = templates.render(
         "riscv/custom_unit.sv.j2",
-        added=[_Added(number, own, extensions.encodings[own.name]) for number, own in enumerate(wanted)],
+        added=[_Added(number, own, wanted[own]) for number, own in enumerate(wanted)],
         states=dict.fromkeys(state for own in wanted for state in own.state),
         stand_in_opcode=_STAND_IN_OPCODE,
     )

@@ -2,15 +2,15 @@
 
 import functools
 import importlib.metadata
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from isalab._base.errors import InputError, UnsuitableError, unknown
 from isalab._cores.core import Core
+from isalab._sets import riscv
 
-KEY = "rtl"
+KEY, NONE = "rtl", "none"
 HERE = Path(__file__).parent
 
 
@@ -55,8 +55,8 @@ class Design:
     def macros_for(self, core: Core) -> dict[str, str]:
         """It raises if the core's architecture has more than the Verilog."""
         name = core.architecture.name
-        sets = set(re.findall("z[a-z]+?(?=z|[^a-z]|$)", name))
-        if not name.startswith("rv32") or not sets <= self.optional_sets:
+        sets = set(riscv.extensions(name)) - {*"imc"} if name.startswith("rv32") else None
+        if sets is None or not sets <= self.optional_sets:
             has = "".join(f"_{own}" for own in sorted(self.optional_sets))
             where = core.settings["architecture"].origin
             raise UnsuitableError(f"{where}: the RTL of {self.name} has no more than rv32imc{has}, so not {name}")
@@ -67,7 +67,12 @@ IBEX = Package(
     "pythondata-cpu-ibex",
     "0.0.post2937",
     ("rtl/ibex_pkg.sv",),
-    ("rtl/*.sv", "vendor/lowrisc_ip/ip/prim/rtl/prim_assert*", "vendor/lowrisc_ip/dv/sv/dv_utils/dv_fcov_macros.svh"),
+    (
+        "rtl/*.sv",
+        "vendor/lowrisc_ip/ip/prim/rtl/prim_assert*",
+        "vendor/lowrisc_ip/ip/prim/rtl/prim_flop_macros.sv",
+        "vendor/lowrisc_ip/dv/sv/dv_utils/dv_fcov_macros.svh",
+    ),
 )
 CV32E40P = Package(
     "pythondata-cpu-cv32e40p",
@@ -95,10 +100,10 @@ DESIGNS = {
 
 
 def of(core: Core) -> Design:
-    if (name := core.get(KEY)) is None:
+    if (name := core.get(KEY, NONE)) == NONE:
         raise UnsuitableError(
             f"{core.name} has no RTL; the back end rtl runs {', '.join(DESIGNS)} and the cores that extend them"
         )
     if name not in DESIGNS:
-        raise core.error(KEY, unknown("RTL", name, DESIGNS))
+        raise core.error(KEY, unknown("RTL", name, [*DESIGNS, NONE]))
     return DESIGNS[name]

@@ -57,7 +57,8 @@ module isalab_core #(
   );
 
   assign decoding = core.instr_valid_id;
-  assign leaves = core.instr_id_done;
+  // With a writeback stage, the core does not call a system call done.
+  assign leaves = core.instr_id_done || (decoding && instruction == 32'h73 && core.ready_wb);
   assign pc = core.pc_id;
   assign instruction = core.instr_rdata_id;
 endmodule

@@ -57,10 +57,12 @@ class Model:
     """Verilator's."""
 
     @staticmethod
-    def of(design: Design, core: Core, extensions: Extensions) -> "Model":
+    def of(design: Design, core: Core, extensions: Extensions, sets_multiplier: bool) -> "Model":
         macros = [f"-D{name}={value}" for name, value in design.macros_for(core).items()]
         ours = {name: (HERE / name).read_text() for name in (design.wrapper, "top.sv", "bench.cpp")}
-        files = custom.extended(design.package.files(), extensions) | ours
+        files = {**design.package.files(), **ours}
+        if custom.instructions(extensions) or sets_multiplier:
+            files = custom.extended(files, extensions)
         first = [Path(name).name for name in design.package.first]
         return Model(design.name, files, (*_VERILATE, *macros, *first, *ours))
 
