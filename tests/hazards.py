@@ -1,4 +1,7 @@
-"""Seeded random RV32 programs that put every kind of instruction next to every other, on few registers."""
+"""Seeded random RV32 programs that put every kind of instruction next to every other, on few registers.
+
+They leave out what docs/rtl.md lists as not modelled: a write to x0 just after a load to it, and what follows a fence.
+"""
 
 import random
 
@@ -44,12 +47,14 @@ class Hazards:
 
     def access(self):
         name = self.pick(["lw", "lw", "lw", "lh", "lbu", "sw", "sw", "sh", "sb"])
-        return f"{name} {self.registers(1)}, {self.pick([0, 4, 8, 12, self.random.randrange(24)])}(s0)"
+        register, offset = self.pick(POOL), self.pick([0, 4, 8, 12, self.random.randrange(24)])
+        return f"{name} {register}, {offset}(s0)" + "; addi s2, s2, 1" * (name[0] == "l" and register == "zero")
 
     def added(self):
         name, (first, second) = self.pick(self.custom), self.random.sample(POOL, 2)
         operands = {
             "muladd": f"{first}, {second}, {self.registers(1)}",
+            "umulx": f"{first}, {second}, {self.registers(1)}",
             "mulgf2": f"{first}, {second}",
             "macchu": f"{self.registers(4)}, {self.random.randrange(16)}",
             "srliadd": f"{self.registers(3)}, {self.random.randrange(32)}",
@@ -60,7 +65,7 @@ class Hazards:
         return f"ext_{name} {operands.get(name, f'{first}, {second}, {self.registers(2)}')}"
 
     def system(self):
-        return self.pick(["fence", f"csrr {self.registers(1)}, mscratch", f"csrw mscratch, {self.registers(1)}"])
+        return self.pick([".balign 4; fence; addi s2, s2, 1", f"csrr {self.registers(1)}, mscratch", f"csrw mscratch, {self.registers(1)}"])
 
     def plain(self):
         kinds = [self.arithmetic, self.access] * 5 + [self.long] * 3 + [self.added] * 5 * bool(self.custom)
@@ -70,9 +75,9 @@ class Hazards:
         """Its register comes from any kind of producer, which is up to two instructions before it."""
         producers = ["mv t0, t2", "mul t0, t2, s1", "divu t0, t2, s1", "sw t2, 24(s0); lw t0, 24(s0)"]
         producers += ["sw t2, 25(s0); lw t0, 25(s0)"]
-        if "umulx" in self.custom:
-            producers += ["ext_umulx t0, a2, t2, s1", "li t0, 0; mv t3, s1; ext_muladd t3, t0, t2"]
-            producers += ["slli t3, s1, 31; slli t0, t2, 1; ext_umulx a2, t0, t0, t3"]
+        if {"poly_mul", "muladd"} <= {*self.custom}:
+            producers += ["ext_poly_mul t0, a2, t2, s1", "li t0, 0; mv t3, s1; ext_muladd t3, t0, t2"]
+            producers += ["slli t3, s1, 31; slli t0, t2, 1; ext_poly_mul a2, t0, t0, t3"]
         between = [self.plain() for _ in range(self.pick([0, 0, 1, 2]))]
         return "; ".join(["la t2, 1f", self.pick(producers), *between, f"jalr {self.pick(['ra', *POOL])}, t0"])
 
