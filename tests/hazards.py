@@ -65,7 +65,13 @@ class Hazards:
         return f"ext_{name} {operands.get(name, f'{first}, {second}, {self.registers(2)}')}"
 
     def system(self):
-        return self.pick([".balign 4; fence; addi s2, s2, 1", f"csrr {self.registers(1)}, mscratch", f"csrw mscratch, {self.registers(1)}"])
+        return self.pick(
+            [
+                ".balign 4; fence; addi s2, s2, 1",
+                f"csrr {self.registers(1)}, mscratch",
+                f"csrw mscratch, {self.registers(1)}",
+            ]
+        )
 
     def plain(self):
         kinds = [self.arithmetic, self.access] * 5 + [self.long] * 3 + [self.added] * 5 * bool(self.custom)

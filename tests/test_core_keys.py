@@ -122,7 +122,13 @@ def test_a_key_changes_timing(key, value, beside):
 
 def test_no_key_is_left_out():
     # These say what the chip or the program is. test_avr_programs.py and test_own_code.py have them.
-    others = {"summary", "architecture", "clock_mhz", "rtl", *(key for key in KEYS if key.startswith(("chip.", "toolchain.")))}
+    others = {
+        "summary",
+        "architecture",
+        "clock_mhz",
+        "rtl",
+        *(key for key in KEYS if key.startswith(("chip.", "toolchain."))),
+    }
     assert {pattern_of(key) for key, *_ in CHANGES + ON_SPARC} | others == KEYS.keys()
 
 

@@ -55,9 +55,8 @@ class Rtl(Backend):
 
     @property
     def versions(self) -> dict[str, str]:
-        packages = dict.fromkeys(design.package for design in designs.DESIGNS.values())
-        found = {package.name: own.version for package in packages if (own := package.installed())}
-        return {"Verilator": model.verilator_version(), **found}
+        packages = {own.package.name: own.package.installed().version for own in designs.DESIGNS.values()}
+        return {"Verilator": model.verilator_version(), **packages}
 
     def export(self, core: Core, extensions: Extensions) -> Carried:
         return Carried(self.name, core, extensions)

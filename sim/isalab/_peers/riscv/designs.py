@@ -23,16 +23,16 @@ class Package:
     """The files that Verilator cannot find by a module's name, in the order in which it has to read them."""
     others: tuple[str, ...]
 
-    def installed(self) -> importlib.metadata.Distribution | None:
-        return next(iter(importlib.metadata.distributions(name=self.name)), None)
-
-    def files(self) -> Mapping[str, str]:
+    def installed(self) -> importlib.metadata.Distribution:
         advice = "pip install 'isalab[rtl]'"
-        if not (found := self.installed()):
+        if not (found := next(iter(importlib.metadata.distributions(name=self.name)), None)):
             raise InputError(f"the back end rtl needs the package {self.name}: {advice}")
         if found.version != self.version:
             raise InputError(f"the back end rtl needs {self.name} {self.version}, not {found.version}: {advice}")
-        folder = Path(str(found.locate_file(self.name.replace("-", "_"))), "system_verilog")
+        return found
+
+    def files(self) -> Mapping[str, str]:
+        folder = Path(str(self.installed().locate_file(self.name.replace("-", "_"))), "system_verilog")
         return _read(folder, self.first + self.others)
 
 

@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -95,5 +96,5 @@ class Model:
 
 
 def _failure(visit: process.Visit, step: str, log: str) -> RunError:
-    said = next((line for line in log.split("\n")[1:] if "error" in line.lower() or "No such file" in line), "")
-    return visit.error(f"failed in {step}{f' ({said:.200})' * bool(said)}")
+    said = re.search(r"^.*(%Error|error:|No such file|\*\*\*).*", log, re.M)
+    return visit.error(f"failed in {step} ({said[0]:.200})" if said else f"failed in {step}")
