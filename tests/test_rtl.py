@@ -8,7 +8,6 @@ import re
 import shutil
 import sys
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -74,17 +73,16 @@ def test_ibex_takes_the_same_cycles(on):
 
 
 @live
-def test_whole_workloads_take_the_same_cycles_at_two_latencies(extended, cli, tmp_path, monkeypatch):
+def test_whole_workloads_take_the_same_cycles_at_two_latencies(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("isalab._ext.synthesis.yosys_version", lambda: None)
     workloads = [
         pinned("ecdh", "binary", curve="B-163", mul="schoolbook", comb_window=None, column_width=None),
         pinned("rsa-sign", "integer", bits=512, mul="cios", exponentiation="binary", column_width=None),
     ]
-    # Instructions are enabled as a set, so that the study needs no other model.
     study = f"""
         core = "{CORE}"
         workloads = {json.dumps(workloads)}
-        ext = {json.dumps(list(map(str, EXT)))}
+        ext = ["muladd", "poly_mul"]
         [axes]
         "units.mul.latency,units.poly.latency" = [2, 5]
         backend = ["native", "rtl"]
@@ -95,6 +93,7 @@ def test_whole_workloads_take_the_same_cycles_at_two_latencies(extended, cli, tm
     assert cycles["rtl"] == cycles["native"]
     assert len(set(cycles["rtl"])) == 4
     assert {row["verified"] for row in rows} == {"true"}
+    assert "warning" not in outcome.err
 
 
 @live
@@ -121,18 +120,18 @@ def test_a_manifests_function_is_timed_over_all_its_calls(extended, tmp_path):
     assert on_rtl(program).measurement.cycles == measure(program, CORE).cycles
 
 
-def raises_with_log(message, program):
+def raises_with_log(message, program, on=CORE):
     with pytest.raises(RunError, match=message) as raised:
-        on_rtl(program)
+        on_rtl(program, on)
     shutil.rmtree(Path(re.search(r"its log is (.*)log.txt", str(raised.value))[1]))
 
 
 @live
-def test_the_answer_is_read_from_the_memory_of_the_rtl(extended, monkeypatch):
-    program, memory = build(SMALL, EXT, CORE), backend._memory
-    other = replace(program, instance=build(f"{SMALL},seed=2", EXT, CORE).instance)
+def test_the_answer_is_read_from_the_memory_of_the_rtl(monkeypatch):
+    program, other = (build(f"{SMALL},seed={seed}", on="ibex-small") for seed in (1, 2))
+    memory = backend._memory
     monkeypatch.setattr(backend, "_memory", lambda _: memory(other))
-    raises_with_log("the RTL ran it, with this result: wrong answer", program)
+    raises_with_log("the RTL ran it, with this result: wrong answer", program, "ibex-small")
 
 
 @live

@@ -15,6 +15,7 @@ from isalab._ext.definition import Definition
 from isalab._peers.backends import NATIVE, NOT_CARRIED
 from isalab._study.results import (
     ABOUT,
+    BACKEND,
     CAUSE,
     COLUMNS,
     DECIMALS,
@@ -165,7 +166,8 @@ def _idle_axes(sweep: Sweep, rows: Mapping[Point, Row]) -> Iterator[str]:
             others = (point.workload, point.position[:index], point.position[index + 1 :])
             figures = tuple(row[c] for c in ("cycles", "instructions", "milliseconds", "flash_bytes", "ram_bytes"))
             seen.setdefault(others, set()).add(figures)
-        if len(seen) < len(rows) and all(len(figures) == 1 for figures in seen.values()):
+        # That back ends agree is a finding.
+        if axis.keys != (BACKEND,) and len(seen) < len(rows) and all(len(figures) == 1 for figures in seen.values()):
             yield f"the axis {', '.join(axis.keys)} changed nothing: all its values give the same results"
 
 

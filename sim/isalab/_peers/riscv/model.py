@@ -23,12 +23,12 @@ from isalab._peers.riscv.designs import HERE, Design
 _BUILD_SECONDS = 1800
 _VERILATE = (
     *("--cc", "--exe", "--top-module", "top", "--Mdir", "build", "-y", ".", "-DSYNTHESIS", "-O3"),
-    *("--x-assign", "0", "--x-initial", "0", "--unroll-count", "256", "--output-split", "0"),
-    # The last is an error to Verilator 5.006, which CV32E40P's performance counters give.
-    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-BLKANDNBLK"),
+    *("--x-assign", "0", "--x-initial", "0", "--unroll-count", "256"),
+    # Verilator 5.006 refuses CV32E40P without the last.
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-UNOPTFLAT", "-Wno-BLKANDNBLK"),
 )
-# -O2 takes much longer to build, and Verilator's own library is hardly run.
-_COMPILE = ("-C", "build", "-f", "Vtop.mk", "OPT_FAST=-O1", "OPT_GLOBAL=-O0")
+# Most of the time would go into reading Verilator's headers for each of many small files, and its library is hardly run.
+_COMPILE = ("-C", "build", "-f", "Vtop.mk", "VM_PARALLEL_BUILDS=0", "OPT_FAST=-O1", "OPT_GLOBAL=-O0")
 
 
 def _tool(name: str) -> Path:
