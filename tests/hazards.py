@@ -15,7 +15,7 @@ sw a2, 32(s0); sw a3, 36(s0); sw a4, 40(s0); sw a5, 44(s0); sw t1, 48(s0); sw s2
 li a3, 56
 li a4, 0
 1: add a5, s0, a4
-lbu a5, (a5); andi a5, a5, 63; addi a5, a5, 48; sb a5, 60(s0)
+lbu a5, (a5); andi a5, a5, 127; sb a5, 60(s0)
 li a0, 1; addi a1, s0, 60; li a2, 1; li a7, 64; ecall
 addi a4, a4, 1
 bne a4, a3, 1b
@@ -102,5 +102,5 @@ class Hazards:
 
 
 def program(steps):
-    """From `main` on. It prints a character for each byte of its registers and its buffer."""
+    """From `main` on. It prints the low seven bits of each byte of its registers and its buffer."""
     return _START + "\n".join(steps) + _END

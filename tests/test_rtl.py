@@ -120,6 +120,16 @@ def test_a_manifests_function_is_timed_over_all_its_calls(extended, tmp_path):
     assert on_rtl(program).measurement.cycles == measure(program, CORE).cycles
 
 
+@live
+def test_ibex_gets_bit_manipulation_where_the_architecture_has_it(tmp_path):
+    on = str(tmp_path / "bits.toml")
+    Path(on).write_text('extends = "ibex-maxperf"\narchitecture = "rv32imc_zba_zbb_zbc_zbs"')
+    program = assembled(hazards.program(hazards.Hazards(2, bits=True).steps(1500)), on=on)
+    ours = measure(program, on)
+    assert ours.micro_operations.keys() >= {"bits", "rotate", "clmul"}
+    assert on_rtl(program, on).measurement.cycles == ours.cycles
+
+
 def raises_with_log(message, program, on=CORE):
     with pytest.raises(RunError, match=message) as raised:
         on_rtl(program, on)

@@ -81,7 +81,7 @@ class Visit:
 
     def read(self, name: str) -> str:
         try:
-            with (self.folder / name).open(errors="replace") as file:
+            with (self.folder / name).open(encoding="utf-8", errors="replace", newline="") as file:
                 return file.read(_MAX_LOG_BYTES)
         except OSError:
             raise self.error(f"wrote no {name}") from None

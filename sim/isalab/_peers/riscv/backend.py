@@ -75,7 +75,7 @@ class Rtl(Backend):
         # Our own run refuses what would make the RTL run on for ever, and says what it has to agree with.
         ours = [result.measurement for result in program.measure(cores, options)]
         # The time limit is for all of the run. A workload's has its operation twice at most.
-        wholes = program.executable.run(cores, options) if program.project else ours
+        wholes = program.executable.run(cores, options) if program.project and program.project.file.function else ours
         return [
             self._result(program, carried, own, 2 * whole.cycles, options)
             for carried, own, whole in zip(exports, ours, wholes, strict=True)

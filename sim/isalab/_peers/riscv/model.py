@@ -27,7 +27,7 @@ _VERILATE = (
     # Verilator 5.006 refuses CV32E40P without the last.
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-UNOPTFLAT", "-Wno-BLKANDNBLK"),
 )
-# Most of the time would go into reading Verilator's headers for each of many small files, and its library is hardly run.
+# As one file, since Verilator's headers take longer to compile than the model. Its own library is hardly run.
 _COMPILE = ("-C", "build", "-f", "Vtop.mk", "VM_PARALLEL_BUILDS=0", "OPT_FAST=-O1", "OPT_GLOBAL=-O0")
 
 
