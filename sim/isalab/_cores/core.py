@@ -19,7 +19,7 @@ from isalab._sets import ARCHITECTURES, named
 
 DEFAULT_CORE = "xscale"
 MAX_EXTENDED = 32
-_NOT_SETTABLE = ("summary", "chip.")
+_NOT_SETTABLE = ("summary", "rtl", "chip.")
 
 
 @dataclass(frozen=True)
