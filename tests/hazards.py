@@ -1,7 +1,4 @@
-"""Seeded random RV32 programs that put every kind of instruction next to every other, on few registers.
-
-They leave out what docs/rtl.md lists as not modelled: a write to x0 just after a load to it, and what follows a fence.
-"""
+"""Seeded random RV32 programs that put every kind of instruction next to every other, on few registers."""
 
 import random
 
@@ -48,7 +45,7 @@ class Hazards:
     def access(self):
         name = self.pick(["lw", "lw", "lw", "lh", "lbu", "sw", "sw", "sh", "sb"])
         register, offset = self.pick(POOL), self.pick([0, 4, 8, 12, self.random.randrange(24)])
-        return f"{name} {register}, {offset}(s0)" + "; addi s2, s2, 1" * (name[0] == "l" and register == "zero")
+        return f"{name} {register}, {offset}(s0)"
 
     def added(self):
         name, (first, second) = self.pick(self.custom), self.random.sample(POOL, 2)
@@ -67,7 +64,9 @@ class Hazards:
     def system(self):
         return self.pick(
             [
-                ".balign 4; fence; addi s2, s2, 1",
+                "fence",
+                ".4byte 0x100f",
+                f"csrr {self.registers(1)}, mepc",
                 f"csrr {self.registers(1)}, mscratch",
                 f"csrw mscratch, {self.registers(1)}",
             ]

@@ -58,6 +58,7 @@ CHANGES = [
     ("pipeline.overwrite", "waits", {"classes.load.result": 30, "classes.store.issue": 1, "pipeline.width": 2}),
     ("pipeline.multi_cycle", "blocking", {}),
     ("classes.branch.redirects", "in-decode", {"classes.alu.issue": 3}),
+    ("classes.store.redirects", "always", {}),
     ("pipeline.read_ports", 1, {}),
     ("pipeline.write_ports", 1, {}),
     ("units.alu.count", 1, OUT_OF_ORDER),

@@ -55,6 +55,7 @@ def random_core(generator, name):
         }
     settings["pipeline.overwrite"] = pick(["follows", "waits", "loads-follow"])
     settings["classes.branch.redirects"] = pick(["at-issue", "in-decode"])
+    settings["classes.store.redirects"] = pick(["at-issue"] * 3 + ["always"])
     return core(name, settings)
 
 

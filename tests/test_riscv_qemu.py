@@ -136,7 +136,8 @@ def test_a_random_program_leaves_the_same_registers_and_memory(xlen, seed, tmp_p
     assert (theirs.returncode, len(theirs.stdout)) == (0, size)
     places = (at for at in range(0, size, word) if ours[at : at + word] != theirs.stdout[at : at + word])
     assert [divmod((at - DATA_BYTES) // word, 32) for at in places][:9] == [], "each is a round and a register"
-    unused = {"mul_word", "divide_long"} if xlen == 32 else {"divide"}
+    # QEMU runs a program in user mode, which has no registers for traps.
+    unused = {"status_traps", *(["mul_word", "divide_long"] if xlen == 32 else ["divide"])}
     assert set(everything(xlen).classes) - measured.micro_operations.keys() == unused
 
 

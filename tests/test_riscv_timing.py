@@ -85,6 +85,8 @@ STRADDLING = ".2byte 0; 1: nop; .option rvc; c.nop; .option norvc;"
         ("mulh a0, a1, a1; bne a1, a2, 1f", (7, 4, 8)),
         ("lw a0, 0(sp); jal a0, 1f", (4, 3, 3)),
         ("fence; fence.i", (3, 3, 8)),
+        ("fence; j 1f", (3, 3, 6)),
+        ("lw zero, 0(sp); nop", (3, 2, 3)),
     ],
 )
 def test_a_rule_of_the_32_bit_cores(lines, cycles):

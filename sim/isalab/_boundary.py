@@ -32,6 +32,7 @@ Operation: TypeAlias = Literal[
 ]
 Overwrite: TypeAlias = Literal["follows", "waits", "loads-follow"]
 PredictorKind: TypeAlias = Literal["not-taken", "btb", "bimodal", "gshare", "tournament", "perfect"]
+Redirects: TypeAlias = Literal["at-issue", "in-decode", "always"]
 Replacement: TypeAlias = Literal["round-robin", "lru"]
 Serialises: TypeAlias = Literal["no", "before", "both", "issue"]
 Stepping: TypeAlias = Literal["never", "optional", "always"]
@@ -75,9 +76,7 @@ class Class(Struct, frozen=True, kw_only=True):
     lanes: int
     """It must be among so many operations that issue first in its cycle."""
     copy: UnitCopy
-    redirects_early: bool
-    """A mispredicted one sends fetch to its target while it still waits for a lane, which hides that much of the
-    penalty."""
+    redirects: Redirects
     cases: list[Rule]
     port: MemoryPort | None
     """For an operation that has an access beside its own work."""

@@ -12,7 +12,7 @@ const LATENCY: u64 = 7;
 
 /// The cycles of a block on a core of eight lanes, out of order, whose every operation takes `LATENCY`.
 fn cycles(uops: Vec<Uop>, addresses: &[u32], memo_bytes: usize) -> u64 {
-    let class = json!({"unit": 0, "failed": 1, "serialises": "no", "lanes": 8, "copy": "any", "redirects_early": false,
+    let class = json!({"unit": 0, "failed": 1, "serialises": "no", "lanes": 8, "copy": "any", "redirects": "at-issue",
         "cases": [{"issue": 1, "interval": 1, "results": [LATENCY, LATENCY, LATENCY]}]});
     let pipeline = json!({"fetch_width": 8, "issue_width": 8, "commit_width": 8, "out_of_order": true, "window": 64,
         "window_delay": 0, "issue_queue": 64, "load_queue": 64, "store_queue": 64, "fill_buffers": 1, "write_buffers": 1,

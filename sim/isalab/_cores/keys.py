@@ -161,7 +161,7 @@ KEYS: dict[str, Parser] = {
     "classes.*.serialises": _choice("no", "before", "both", "issue"),
     "classes.*.lane": _choice("any", "first", "not-last"),
     "classes.*.copy": _choice("any", "first", "last"),
-    "classes.*.redirects": _choice("at-issue", "in-decode"),
+    "classes.*.redirects": _choice("at-issue", "in-decode", "always"),
     **{
         f"{cache}.{key}": parser
         for cache in ("icache", "dcache", "l2")

@@ -47,7 +47,7 @@ class Class:
     lane: str = "any"
     copy: _boundary.UnitCopy = "any"
     port: Port | None = None
-    redirects: str = "at-issue"
+    redirects: _boundary.Redirects = "at-issue"
 
 
 GROUPING = ("serialises", "lane", "copy")
@@ -238,7 +238,7 @@ def _class(timing: Class, units: list[str], lanes: int) -> _boundary.Class:
         # A core of two lanes has none to spare.
         lanes={"any": lanes, "first": 1, "not-last": lanes - (lanes > 2)}[timing.lane],
         copy=timing.copy,
-        redirects_early=timing.redirects == "in-decode",
+        redirects=timing.redirects,
         cases=[
             _boundary.Rule(issue=rule.issue, interval=rule.interval, results=[rule.result, rule.second, rule.base])
             for rule in timing.cases

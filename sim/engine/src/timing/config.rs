@@ -70,8 +70,7 @@ pub struct Class {
     /// It must be among so many operations that issue first in its cycle.
     pub lanes: usize,
     pub copy: UnitCopy,
-    /// A mispredicted one sends fetch to its target while it still waits for a lane, which hides that much of the penalty.
-    pub redirects_early: bool,
+    pub redirects: Redirects,
     pub cases: Vec<Rule>,
     /// For an operation that has an access beside its own work.
     pub port: Option<MemoryPort>,
@@ -85,6 +84,18 @@ pub struct MemoryPort {
     pub interval: u16,
     /// The part of its results' cycles that its load takes on a hit.
     pub latency: u16,
+}
+
+/// When an operation sends fetch elsewhere.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Redirects {
+    /// If it is a mispredicted branch.
+    AtIssue,
+    /// The same, but while it still waits for a lane, which hides that much of the penalty.
+    InDecode,
+    /// At its issue, whatever was predicted. If it is no branch, what follows it is fetched again.
+    Always,
 }
 
 /// When an in-order core issues an operation that writes a register whose last value is still on its way.

@@ -26,8 +26,11 @@ crate::uop::classes! {
     Branch "branch",
     Jump "jump",
     JumpRegister "jump_register",
+    /// So are those of these three, for the next instruction.
     Fence "fence",
     FenceInstructions "fence_i",
+    /// An access to mstatus, mtvec, mepc, mcause or mcountinhibit.
+    StatusOfTraps "status_traps",
     Status "status",
     System "system",
 }

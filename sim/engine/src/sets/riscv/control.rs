@@ -3,7 +3,7 @@
 use super::class::Class;
 use super::extensions::I;
 use super::form::{Decoding, Fields, Form, Tables, row};
-use super::registers::{RA, T0, name};
+use super::registers::{RA, T0, name, written};
 use super::{Cpu, Op};
 use crate::chain::{Executed, link};
 use crate::trace::Flow;
@@ -53,7 +53,7 @@ fn branch<const X: u32>(f: &Fields<X>, holds: impl Fn(u64, u64) -> bool + 'stati
 fn jump<const X: u32>(f: &Fields<X>) -> Decoding<X> {
     let op = f.op(link(|cpu: &mut Cpu<X>, op: &Op<X>| cpu.jump_and_link(op, op.immediate)));
     let (uop, flow) =
-        (Uop::new(Class::Jump).writes_base(name(op.rd)), if is_link(op.rd) { Flow::Call } else { Flow::Jump });
+        (Uop::new(Class::Jump).writes_base(written(op.rd)), if is_link(op.rd) { Flow::Call } else { Flow::Jump });
     f.many(Op { immediate: f.target(), ..op }, vec![uop], flow)
 }
 
@@ -64,6 +64,6 @@ fn jump_register<const X: u32>(f: &Fields<X>) -> Decoding<X> {
         (false, true) => Flow::Return,
         (false, false) => Flow::IndirectJump,
     };
-    let uop = Uop::new(Class::JumpRegister).case(Case::Rare).shifts(name(op.rs1)).writes_base(name(op.rd));
+    let uop = Uop::new(Class::JumpRegister).case(Case::Rare).shifts(name(op.rs1)).writes_base(written(op.rd));
     f.many(op, vec![uop], flow)
 }

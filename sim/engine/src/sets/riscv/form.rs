@@ -4,7 +4,7 @@
 //! an amount of bits, `u` the upper 20 bits of a value, and `b` and `j` are the offsets of a branch and of a jump.
 
 use super::extensions::{C, Extensions, Needs};
-use super::registers::{FLOAT, NOWHERE, name, signed};
+use super::registers::{FLOAT, NOWHERE, name, signed, written};
 use super::{Cpu, Op, compressed};
 use crate::chain::{Link, link};
 use crate::form::{self, Pattern, Row, Table};
@@ -132,7 +132,8 @@ impl<const X: u32> Fields<X> {
 
     /// It reads rs1 and rs2, and writes rd, as far as the row has them.
     pub fn uop(&self, class: impl Into<u16>) -> Uop {
-        Uop::new(class).reads(name(self.register('s')) | name(self.register('t'))).writes(name(self.register('d')))
+        let destination = written(self.register('d')).only_if(self.has('d') || self.has('D'));
+        Uop::new(class).reads(name(self.register('s')) | name(self.register('t'))).writes(destination)
     }
 
     pub fn many(&self, op: Op<X>, uops: Vec<Uop>, flow: Flow) -> Decoding<X> {

@@ -21,7 +21,7 @@ mod transfer;
 
 use rustc_hash::FxHashMap;
 
-use self::class::CLASS_NAMES;
+use self::class::{CLASS_NAMES, Class};
 use self::disassemble::{disassemble, hexadecimal};
 use self::extensions::{C, Extensions};
 use self::form::{Context, Decoding, Fields, Tables, length};
@@ -127,7 +127,6 @@ impl<const X: u32> Cpu<X> {
         Some(call.map_err(Refusal::Unpredictable).and_then(|(index, mut uops)| {
             for uop in &mut uops {
                 uop.reads.retain(|&mut (register, _)| register != 0);
-                uop.writes.retain(|&mut (_, register)| register != 0);
                 // As with MUL, only RV64 has cases.
                 uop.case = if X == 32 { Case::LAST } else { uop.case };
             }
@@ -236,7 +235,12 @@ impl<const X: u32> InstructionSet for Cpu<X> {
         let decoded = self.decode_custom(word, address).unwrap_or_else(|| self.tables.decode(word, address));
         let text = || disassemble(&self.tables, word, address, self.custom.instructions());
         let mut decoded = decoded.map_err(|refusal| refusal.fault(text))?;
-        if matches!(decoded.flow, Flow::Jump | Flow::Call) && self.straddles_words(decoded.op.immediate as Address) {
+        let refetching = [Class::Fence, Class::FenceInstructions, Class::StatusOfTraps].map(u16::from);
+        let target = match decoded.flow {
+            Flow::Jump | Flow::Call => Some(decoded.op.immediate as Address),
+            _ => refetching.contains(&decoded.uops[0].class).then_some(address.wrapping_add(4)),
+        };
+        if target.is_some_and(|target| self.straddles_words(target)) {
             decoded.uops[0].case = Case::Fixed(0);
         }
         Ok(decoded)

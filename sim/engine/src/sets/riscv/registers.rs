@@ -26,9 +26,14 @@ pub const fn unsigned<const N: u32>(value: u64) -> u64 {
     value << (64 - N) >> (64 - N)
 }
 
-/// As a dependence. Nothing depends on `x0`.
+/// As a dependence of what reads it. Nothing waits for `x0`.
 pub fn name(number: u8) -> Registers {
-    [number].into_iter().filter(|&number| number % NOWHERE != 0).collect()
+    [number].into_iter().filter(|&number| number != 0).collect()
+}
+
+/// The same, of what writes it. A core that keeps its writes in order may do so for `x0` too.
+pub fn written(number: u8) -> Registers {
+    [number % NOWHERE].into_iter().collect()
 }
 
 /// It has room for every `u8`, so that no index is checked.

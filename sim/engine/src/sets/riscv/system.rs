@@ -4,12 +4,10 @@
 use super::class::Class;
 use super::extensions::I;
 use super::form::{Decoding, Fields, Form, Tables, row};
-use super::registers::{A0, A7, name};
 use super::{Cpu, Op, calls};
 use crate::chain::{Executed, link};
 use crate::error::Fault;
 use crate::isa::Refusal;
-use crate::registers::Registers;
 use crate::trace::Flow;
 use crate::uop::{Case, Uop};
 
@@ -43,9 +41,9 @@ fn fence<const X: u32>(f: &Fields<X>, class: Class) -> Decoding<X> {
     f.one(f.op(link(|_: &mut Cpu<X>, _: &Op<X>| Ok(()))), Uop::new(class))
 }
 
+/// The host sees the registers only after a trap, so nothing here waits for them.
 fn to_host<const X: u32>(f: &Fields<X>, call: fn(&mut Cpu<X>, &Op<X>) -> Executed) -> Decoding<X> {
-    let arguments: Registers = (A0..=A7).collect();
-    f.many(f.op(link(call)), vec![Uop::new(Class::System).reads(arguments).writes(name(A0))], Flow::System)
+    f.many(f.op(link(call)), vec![Uop::new(Class::System)], Flow::System)
 }
 
 fn return_from_trap<const X: u32>(f: &Fields<X>) -> Decoding<X> {
@@ -88,5 +86,6 @@ fn status<const X: u32>(f: &Fields<X>) -> Decoding<X> {
         }
         cpu.set(op, old)
     });
-    f.one(f.op(run), f.uop(Class::Status))
+    let is_of_traps = [0x300, 0x305, 0x320, MEPC, 0x342].contains(&number);
+    f.one(f.op(run), f.uop(if is_of_traps { Class::StatusOfTraps } else { Class::Status }))
 }

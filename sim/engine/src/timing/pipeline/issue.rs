@@ -1,7 +1,7 @@
 //! Issue: operations whose operands are ready take a lane and a unit, and their results get their cycles.
 
 use super::{DRAINED, FILLED, Moment, Pipeline, Source, Wait};
-use crate::timing::config::{Serialises, UnitCopy};
+use crate::timing::config::{Redirects, Serialises, UnitCopy};
 use crate::timing::cycle_stack;
 use crate::timing::view::OpInfo;
 
@@ -33,7 +33,7 @@ impl Pipeline<'_> {
         if let ([number], None) = (&self.unissued[..], self.redirected)
             && let (number, info) = (*number, self.slot(*number).info)
             && info.is(OpInfo::MISPREDICTED)
-            && self.config.classes[info.class as usize].redirects_early
+            && self.config.classes[info.class as usize].redirects == Redirects::InDecode
         {
             self.operands_ready(number);
             if self.slot(number).operands_at <= self.now {

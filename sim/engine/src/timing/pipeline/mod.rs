@@ -8,7 +8,7 @@ mod state;
 use std::collections::VecDeque;
 
 use super::accounts::Accounts;
-use super::config::{PipelineConfig, Rule, Serialises};
+use super::config::{PipelineConfig, Redirects, Rule, Serialises};
 use super::cycle_stack::{self, Cause, CycleStack};
 use super::log::{Log, StageCycles};
 use super::view::{Op, OpInfo};
@@ -188,9 +188,15 @@ impl<'a> Pipeline<'a> {
             }
             self.step_until_fetch(op, op.overtakes_branch && !misses);
             self.rename(op);
-            self.serialised = self.config.classes[op.info.class as usize].serialises == Serialises::Both;
+            let class = &self.config.classes[op.info.class as usize];
+            self.serialised = class.serialises == Serialises::Both;
             self.fetch_slots = if op.taken { 0 } else { self.fetch_slots - 1 };
-            self.awaits_branch |= op.info.is(OpInfo::MISPREDICTED);
+            if op.info.is(OpInfo::MISPREDICTED)
+                || (class.redirects == Redirects::Always && !op.info.is(OpInfo::SKIPPED))
+            {
+                self.slot_mut(self.tail - 1).info.flags |= OpInfo::MISPREDICTED;
+                self.awaits_branch = true;
+            }
             if op.taken && !self.awaits_branch && self.config.taken_penalty > 0 {
                 let resumes = Moment::new(self.now + 1 + u64::from(self.config.taken_penalty), cycle_stack::BRANCH);
                 self.fetch_resumes = self.fetch_resumes.max(resumes);

@@ -2,6 +2,7 @@
 //! change the future is left out. Two pipelines with the same bytes behave alike from then on.
 
 use super::{Delays, EPOCH, Moment, Pipeline, Source, Wait};
+use crate::timing::config::Redirects;
 use crate::timing::view::OpInfo;
 
 /// Numbers are written seven bits to a byte, low bits first.
@@ -144,7 +145,7 @@ impl Pipeline<'_> {
         w.number(slot.info.case);
         w.moment(slot.ready, self.now);
         w.cycle(slot.access_floor);
-        let redirects = self.config.classes[slot.info.class as usize].redirects_early;
+        let redirects = self.config.classes[slot.info.class as usize].redirects == Redirects::InDecode;
         w.cycle(if redirects { slot.operands_at } else { 0 });
         w.number(slot.waits.len() as u64);
         for wait in &slot.waits {
