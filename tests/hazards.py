@@ -66,7 +66,8 @@ class Hazards:
             [
                 "fence",
                 ".4byte 0x100f",
-                f"csrr {self.registers(1)}, mepc",
+                # What it holds after a reset is up to the core.
+                "csrr zero, mepc",
                 f"csrr {self.registers(1)}, mscratch",
                 f"csrw mscratch, {self.registers(1)}",
             ]
