@@ -103,6 +103,8 @@ class Architecture:
     serves: tuple[str, ...] = ()
     """The kernel operations that its own instructions do, and that on other cores need a custom one."""
     has_multiplier: bool = True
+    has_high_product: bool = True
+    """Whether its multiplier also works out the high word of a product of two words."""
     has_flag: bool = True
     """Whether it has a carry flag."""
     branches_on_carries: bool = False

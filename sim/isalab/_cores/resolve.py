@@ -149,6 +149,12 @@ def classes(core: Core, extensions: Extensions) -> dict[str, Class]:
     }
 
 
+def latency_of(core: Core, name: str) -> int:
+    """Of one of the architecture's classes: the most cycles until all its results are ready."""
+    cases = _with_unit_settings(core, _own_class(core, name), bool(_overridden_timing(core, name))).cases
+    return max(max(rule.result, rule.second) for rule in cases)
+
+
 def idle_settings(core: Core, definitions: Collection[Definition]) -> list[str]:
     """A warning for each setting that can have no effect. One that looks mistyped is an error."""
     warnings = _idle_units(core, definitions)

@@ -3,6 +3,8 @@
 State comes in and goes out like any other operand, and so do the addresses and the data of its loads and stores.
 """
 
+from collections.abc import Mapping, Sequence
+
 from isalab._ext.definition import Instruction
 from isalab._form.values import Form
 
@@ -46,30 +48,32 @@ def _expression(form: Form, index: int) -> str:
     return f"{names[0]} {_OPERATORS[node.op]} {names[1]}"
 
 
-def export(instruction: Instruction) -> str:
-    form = instruction.form
-    ports = [f"input  wire [{operand.bits - 1}:0] {operand.name}_in" for operand in instruction.inputs]
-    ports += [f"output wire [{operand.bits - 1}:0] {operand.name}_out" for operand in instruction.outputs]
-    body = []
+def _module(name: str, form: Form, inputs: Mapping[str, int], outputs: Mapping[str, int], note: str = "") -> str:
+    """`inputs` and `outputs` give each port's size in bits."""
+    ports = [f"input  wire [{bits - 1}:0] {port}_in" for port, bits in inputs.items()]
+    ports += [f"output wire [{bits - 1}:0] {port}_out" for port, bits in outputs.items()]
+    body, names = [f"// {note}"] * bool(note), list(inputs)
     for index, node in enumerate(form.nodes):
         if node.table:
             entries = ", ".join(_literal(entry, node.bits) for entry in reversed(node.table))
             body.append(f"wire [{len(node.table) * node.bits - 1}:0] t{index} = {{{entries}}};")
-        value = f"{instruction.inputs[index].name}_in" if node.op == "input" else _expression(form, index)
+        value = f"{names[index]}_in" if node.op == "input" else _expression(form, index)
         body.append(f"wire {'signed ' * node.signed}[{node.bits - 1}:0] v{index} = {value};")
-    body += [f"assign {o.name}_out = v{index};" for o, index in zip(instruction.outputs, form.outputs, strict=True)]
+    body += [f"assign {port}_out = v{index};" for port, index in zip(outputs, form.outputs, strict=True)]
+    lines = [f"module {name} (", ",\n".join(f"    {port}" for port in ports), ");", *(f"    {line}" for line in body)]
+    return "\n".join([*lines, "endmodule\n"])
+
+
+def nameless(form: Form, output_bits: Sequence[int]) -> str:
+    """Names steer synthesis a little, so what is counted has none of the user's."""
+    inputs = {f"i{index}": node.bits for index, node in enumerate(form.nodes[: form.inputs])}
+    return _module("unit", form, inputs, {f"o{index}": bits for index, bits in enumerate(output_bits)})
+
+
+def export(instruction: Instruction) -> str:
+    inputs, outputs = ({o.name: o.bits for o in side} for side in (instruction.inputs, instruction.outputs))
     order = ", ".join(access.data.name for access in instruction.accesses)
-    body[:0] = [f"// The memory is outside this module, and has to make its accesses in this order: {order}."] * bool(
-        order
-    )
+    note = order and f"The memory is outside this module, and has to make its accesses in this order: {order}."
     summary = " ".join(instruction.definition.file.summary.split())
-    return "\n".join(
-        [
-            f"// {instruction.name} for {instruction.word}-bit words, exported by isalab. {summary}",
-            f"module ext_{instruction.name} (",
-            ",\n".join(f"    {port}" for port in ports),
-            ");",
-            *(f"    {line}" for line in body),
-            "endmodule\n",
-        ]
-    )
+    heading = f"// {instruction.name} for {instruction.word}-bit words, exported by isalab. {summary}\n"
+    return heading + _module(f"ext_{instruction.name}", instruction.form, inputs, outputs, note)

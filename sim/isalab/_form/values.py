@@ -94,7 +94,7 @@ class Form:
         nodes = [node._replace(operands=tuple(moved[operand] for operand in node.operands)) for node in nodes]
         return Form(tuple(nodes), inputs, tuple(moved[old] for old in self.outputs))
 
-    def _field(self, output: int) -> tuple[int, int, int]:
+    def field(self, output: int) -> tuple[int, int, int]:
         """An output as some bits of a node: that node, the lowest of them, and how many they are."""
 
         def by_constant(op: str) -> int | None:
@@ -110,7 +110,7 @@ class Form:
 
     def for_engine(self) -> Formula:
         """The engine cuts the outputs from their values, which spares it a step for each shift and mask."""
-        fields = [self._field(output) for output in self.outputs]
+        fields = [self.field(output) for output in self.outputs]
         uncut = replace(self, outputs=tuple(field[0] for field in fields)).pruned(keep=self.inputs)
         constants, steps, places = uncut._numbered()
         return Formula(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from isalab._base.library import CORES, INSTRUCTIONS, WORKLOADS
-from isalab._ext import synthesis
+from isalab._ext import synthesis, yosys
 from isalab._ext.definition import Definition
 from isalab._peers.backends import NATIVE, NOT_CARRIED
 from isalab._study.results import (
@@ -38,7 +38,7 @@ _SECONDS_OF_QUIET = 3
 
 _Part: TypeAlias = tuple[str, int]
 """An instruction's text, and the word size."""
-Costs: TypeAlias = Mapping[_Part, synthesis.Cost]
+Costs: TypeAlias = Mapping[_Part, yosys.Cost]
 
 
 def _instructions(point: Point) -> list[tuple[_Part, Definition]]:
@@ -51,12 +51,12 @@ def gate_counts(sweep: Sweep, jobs: int, say: Callable[[str], None]) -> Costs:
     measured = (point for point in sweep.points if isinstance(sweep.outcomes[point], Measured))
     kinds = {(point.choices["core"].content, point.choices["ext"].content): point for point in measured}
     wanted = dict(part for point in kinds.values() for part in _instructions(point))
-    costs: dict[_Part, synthesis.Cost] = {}
+    costs: dict[_Part, yosys.Cost] = {}
 
-    def count(definition: Definition, word: int, _: object) -> synthesis.Cost:
+    def count(definition: Definition, word: int, _: object) -> yosys.Cost:
         return synthesis.cost(definition.at(word))
 
-    def keep(key: _Part, cost: synthesis.Cost | Failure) -> None:
+    def keep(key: _Part, cost: yosys.Cost | Failure) -> None:
         if isinstance(cost, Failure):
             say(f"warning: {cost.reason}")
         else:

@@ -55,6 +55,7 @@ def _cortex_m(name: str, processor: str, instruction_bits: tuple[int, ...]) -> A
         assembly="isalab._sets.arm.thumb:" + ("Thumb1" if name == "armv6-m" else "Thumb2"),
         compiler_flags=("--target=arm-none-eabi", f"-mcpu={processor}", "-mthumb", "-mfloat-abi=soft"),
         gcc=_gcc(False),
+        has_high_product=name != "armv6-m",
         # r7 may be the frame pointer.
         fixed_pairs=(("r0", "r1"), ("r2", "r3"), ("r4", "r5"), ("r8", "r9")) if name == "armv6-m" else (),
     )

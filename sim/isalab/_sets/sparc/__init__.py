@@ -26,5 +26,6 @@ ARCHITECTURES = (
         fixed_pairs=(("o0", "o1"), ("o2", "o3"), ("o4", "o5"), ("l0", "l1")),
         page=8192,
         narrow_word=32,
+        has_high_product=False,
     ),
 )
