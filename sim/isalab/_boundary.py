@@ -158,11 +158,17 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class Footprint(Struct, frozen=True, kw_only=True):
-    """The bytes that a program takes of a microcontroller's memories. `stack` is the most that it ever had."""
+    """In bytes, over the whole run."""
 
     flash: int
+    """Code, constants and initial data."""
+    code: int
     data: int
+    """Variables, without a stack that lies among them."""
     stack: int
+    """The most that it ever had."""
+    heap: int | None
+    """The most that it ever had from the system. Unknown if its allocator has asked for none."""
 
 
 class Formula(Struct, frozen=True, kw_only=True):
@@ -363,7 +369,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """Micro-operations of each timing class, failed conditions included."""
     custom_counts: list[int]
     regions: list[RegionCounts]
-    footprint: Footprint | None
+    footprint: Footprint
     warnings: list[str]
     profile: Profile | None
     timings: list[Timing]

@@ -58,6 +58,16 @@ pub fn link_with_short_way<M: Chained>(short: impl Fn(&mut M, &M::Op) -> bool + 
     })
 }
 
+/// For an instruction that writes the stack pointer. No other pays for the search for the deepest stack.
+pub fn noting_stack<M: Chained>(run: Link<M>) -> Link<M> {
+    Box::new(move |machine, op, rest| {
+        if let Some(pointer) = machine.stack_pointer() {
+            machine.world().host.note_stack(pointer);
+        }
+        run(machine, op, rest)
+    })
+}
+
 #[inline(always)]
 fn finish<M: Chained>(run: &impl Runs<M>, machine: &mut M, op: &M::Op, rest: &[M::Op]) -> Ran {
     #[cold]

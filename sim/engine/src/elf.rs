@@ -4,6 +4,8 @@ mod extent;
 mod object;
 mod storage;
 
+use std::ops::Range;
+
 use ::object::elf::{FileHeader32, FileHeader64};
 use ::object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use ::object::{Endianness, FileKind, elf};
@@ -53,6 +55,11 @@ pub struct Program {
     /// If the file lists none, one for each segment.
     #[serde(skip)]
     pub sections: Vec<Section>,
+    /// Where its instructions lie, and where what it can write lies.
+    #[serde(skip)]
+    pub code: Vec<Range<Address>>,
+    #[serde(skip)]
+    pub variables: Vec<Range<Address>>,
     /// Sorted by address.
     pub symbols: Vec<Symbol>,
     /// The letter of each mapping symbol, such as `$d`, which says what lies from there on. Sorted by address.
@@ -151,10 +158,14 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
     }
 
     let sections = header.sections(endian, data).map_err(damaged)?;
+    let (mut code, mut variables) = (Vec::new(), Vec::new());
     // A chip takes no notice of a segment's rights, so a linker script for one may get them wrong.
     for section in sections.iter().filter(|section| section.sh_size(endian).into() > 0) {
         let has = |flags| section.sh_flags(endian) & (flags | elf::SHF_ALLOC) == flags | elf::SHF_ALLOC;
         let start = address(section.sh_addr(endian)).ok();
+        let place = start.zip(address(section.sh_size(endian)).ok()).map(|(at, size)| at..at.saturating_add(size));
+        code.extend(place.clone().filter(|_| has(elf::SHF_EXECINSTR)));
+        variables.extend(place.filter(|_| has(elf::SHF_WRITE)));
         for segment in segments.iter_mut().filter(|segment| start.is_some_and(|at| segment.holds(at))) {
             segment.executable |= has(elf::SHF_EXECINSTR);
             segment.writable |= has(elf::SHF_WRITE);
@@ -210,6 +221,8 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
             Section::of(format!("segment {index}"), (index, segment), 0, segment.bytes.len() as u32)
         };
         stored.extend(segments.iter().enumerate().map(whole).filter(|section| section.size > 0));
+        code.extend(segments.iter().filter(|s| s.executable).map(|s| s.start..s.start + s.bytes.len() as u32));
+        variables.extend(segments.iter().filter(|s| s.writable).map(|s| s.start..s.end()));
     }
     let at: u64 = header.e_phoff(endian).into();
     let loaded = headers.iter().find(|h| h.p_type(endian) == elf::PT_LOAD && h.p_offset(endian).into() == 0);
@@ -224,6 +237,8 @@ fn parse<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Program, Err
         entry: address(header.e_entry(endian))?,
         segments,
         sections: stored,
+        code,
+        variables,
         symbols,
         mappings,
         note,

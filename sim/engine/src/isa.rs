@@ -3,9 +3,10 @@
 use crate::custom::Instruction;
 use crate::elf::Program;
 use crate::error::{Error, Fault};
+use crate::footprint::Footprint;
 use crate::form::{Match, Row};
 use crate::host::Host;
-use crate::job::{Footprint, Job, Platform, Snapshot};
+use crate::job::{Job, Platform, Snapshot};
 use crate::memory::{Address, Memory};
 use crate::registers::{Register, RegisterFile};
 use crate::trace::{Addresses, Flow, Record};
@@ -17,6 +18,12 @@ pub struct Decoded<Op> {
     pub uops: Vec<Uop>,
     pub flow: Flow,
     pub bytes: u32,
+}
+
+impl<Op> Decoded<Op> {
+    pub fn writes(&self, register: Register) -> bool {
+        self.uops.iter().flat_map(|uop| &uop.writes).any(|&(_, written)| written == register)
+    }
 }
 
 /// A fault, and the address of its instruction.
@@ -183,9 +190,12 @@ pub trait InstructionSet: Sized {
     /// `None` while it is half written.
     fn stack_pointer(&self) -> Option<Address>;
 
-    /// For a chip whose memories can run out.
-    fn footprint(&self) -> Option<Footprint> {
-        None
+    /// Once the program has ended. Each instruction that writes the stack pointer has called [`Host::note_stack`].
+    fn footprint(&mut self, program: &Program) -> Footprint {
+        if let Some(pointer) = self.stack_pointer() {
+            self.world().host.note_stack(pointer);
+        }
+        Footprint::of(program, &self.world().host)
     }
 
     /// What the user should know of a run that has ended well.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::custom::Instruction;
+use crate::footprint::Footprint;
 use crate::host::Surroundings;
 use crate::memory::Address;
 use crate::profile::Profile;
@@ -60,14 +61,6 @@ pub struct Job {
     pub profile: bool,
 }
 
-/// The bytes that a program takes of a microcontroller's memories. `stack` is the most that it ever had.
-#[derive(Clone, Copy, Debug, JsonSchema, Serialize)]
-pub struct Footprint {
-    pub flash: u32,
-    pub data: u32,
-    pub stack: u32,
-}
-
 #[derive(JsonSchema, Serialize)]
 pub struct Outcome {
     pub exit_code: i32,
@@ -82,7 +75,7 @@ pub struct Outcome {
     pub class_counts: Vec<u64>,
     pub custom_counts: Vec<u64>,
     pub regions: Vec<RegionCounts>,
-    pub footprint: Option<Footprint>,
+    pub footprint: Footprint,
     pub warnings: Vec<String>,
     pub profile: Option<Profile>,
     /// One for each of the job's cores.

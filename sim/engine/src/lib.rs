@@ -10,6 +10,7 @@ mod chain;
 pub mod custom;
 pub mod elf;
 pub mod error;
+pub mod footprint;
 pub mod form;
 pub mod host;
 pub mod isa;

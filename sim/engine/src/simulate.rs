@@ -3,6 +3,7 @@
 use crate::custom;
 use crate::elf::Program;
 use crate::error::{Error, Fault};
+use crate::footprint::STACK_REACH;
 use crate::isa::{InstructionSet, Stop};
 use crate::job::{Input, Job, Outcome};
 use crate::profile::Profiler;
@@ -13,8 +14,6 @@ use crate::timing::{Dimensions, Replay, Tracing};
 use crate::trace::{Batch, Edge};
 use crate::tracer::Tracer;
 
-/// How far from the stack pointer an access is still taken to be to the stack.
-const STACK_REACH: u32 = 1 << 20;
 /// `abort`, and what a failed `assert` calls in newlib, glibc and musl, picolibc and their like.
 const GIVING_UP: [&str; 5] = ["abort", "__assert_func", "__assert_fail", "__assert", "__assert_no_args"];
 
@@ -127,7 +126,7 @@ impl Task for Simulate<'_> {
             instructions += runs * u64::from(block.instructions);
             block.uops.iter().for_each(|uop| class_counts[uop.class as usize] += runs);
         }
-        let (footprint, mut warnings) = (tracer.machine.footprint(), tracer.machine.warnings());
+        let (footprint, mut warnings) = (tracer.machine.footprint(guest.program), tracer.machine.warnings());
         let mut giving_up = guest.program.symbols.iter().filter(|s| s.code && GIVING_UP.contains(&s.name.as_str()));
         let gave_up = giving_up.any(|symbol| tracer.has_reached(symbol.address));
         let world = tracer.machine.world();

@@ -19,6 +19,7 @@ from isalab._build.machine import Machine
 from isalab._compiler import c_text, inline
 from isalab._compiler.compiler import Built
 from isalab._compiler.operations import ACCUMULATOR_WORDS, Operation, operations
+from isalab._compiler.printing import Line
 from isalab._form.functions import Kernel
 from isalab._workloads.problem import Plan
 
@@ -100,8 +101,8 @@ class Sources(NamedTuple):
     templates: dict[str, str]
     """Where each unit, or each kernel, stands under `workloads/`."""
     functions: list[Built]
-    lines: list[tuple[Kernel, ...]]
-    """For each line of the assembly: its kernel, and those that are inlined there."""
+    lines: list[Line]
+    """Those of the assembly, each with its kernel and then those that are inlined there."""
     replaceable: set[str]
     """The field and integer functions."""
 
@@ -173,7 +174,7 @@ class Generator:
             used = set(_INTRINSIC.findall(text))
             head = intrinsics(self.machine, used) if used and not compiler.in_c else ""
             self.units[name] = _with_own_lines(self._complete(text), name) if compiler.in_c else head + text
-            program.lines[:0] = [()] * head.count("\n")
+            program.lines[:0] = [Line("")] * head.count("\n")
         kernels = [*program.reached, *program.foreign, *self._declared]
         templates = self._templates | {kernel.name: f"{kernel.level}/kernels" for kernel in kernels}
         replaceable = self._replaceable | {kernel.name for kernel in kernels if kernel.level in ("fields", "integers")}

@@ -44,12 +44,13 @@ def profile(
 ) -> None:
     """Show where the cycles go.
 
-    By function, level, activity and instruction.
+    By function, level, activity and instruction, and what there is to gain from each.
 
     \b
     Example:
       isalab profile ecdh:curve=B-163 --ext my_op.toml --annotate fe_reduce
     """
+    from isalab._explain import bounds
     from isalab._explain.profile import Profile
     from isalab._report import profile as report
     from isalab._report.terminal import run_report
@@ -63,6 +64,7 @@ def profile(
     ready = prepared(target, core, ext, settings, options)
     result = ready.measure(options)
     found = Profile(cast(Profiled, result.measurement), _source(ready))
+    limits = bounds.of(found, result.core)
     listings = {name: report.annotated(found, name) for name in annotate or []}
     for name in (name for name, listing in listings.items() if not listing):
         ran = dict.fromkeys(function.name for function in found.functions)
@@ -75,9 +77,9 @@ def profile(
             for key, value in result.as_json().items()
             if key not in ("contexts", "sites", "classes", "stack")
         }
-        print(json.dumps(own | found.as_json() | {"annotated": listings}, indent=2))
+        print(json.dumps(own | found.as_json() | {"bounds": bounds.as_json(limits), "annotated": listings}, indent=2))
     else:
-        print("\n\n".join([run_report(result), report.tables(found, top), *listings.values()]), flush=True)
+        print("\n\n".join([run_report(result), report.tables(found, limits, top), *listings.values()]), flush=True)
     warn(result.warnings)
 
 

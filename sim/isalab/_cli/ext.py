@@ -148,19 +148,35 @@ def export(
 def cost(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Definitions, or names in the library.")],
     word: WordOption = None,
+    core: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Also count what they add to this core.")
+    ] = None,
 ) -> None:
     """Count an instruction's gates and its logic depth, with Yosys.
 
     \b
     Example:
-      isalab ext cost my_op.toml
+      isalab ext cost my_op.toml --core cortex-m3
     """
+    from isalab._cores import hardware
+    from isalab._cores.core import Core
     from isalab._ext import synthesis
+    from isalab._ext.definition import read_all
     from isalab._report import text
 
-    instructions = [_instruction(file, word) for file in files]
+    chosen = None if core is None else Core.read(core)
+    if chosen and word not in (None, chosen.architecture.word):
+        raise InputError(f"--word {word}: {chosen.name} has words of {chosen.architecture.word} bits")
+    instructions = [_instruction(file, chosen.architecture.word if chosen else word) for file in files]
     if not synthesis.yosys_version():
         raise InputError(synthesis.INSTALL_ADVICE)
-    costs = ((instruction, synthesis.cost(instruction)) for instruction in instructions)
-    rows = [[i.name, str(i.word), f"{cost.gates:,}", str(cost.depth)] for i, cost in costs]
-    print(text.table(["instruction", "word", "gates", "depth"], rows))
+    costs = [synthesis.cost(instruction, say) for instruction in instructions]
+    rows = [[i.name, str(i.word), f"{c.gates:,}", str(c.depth)] for i, c in zip(instructions, costs, strict=True)]
+    if chosen:
+        sets = [[instruction] for instruction in instructions]
+        if len(together := [own.at(chosen.architecture.word) for own in read_all(files)]) > 1:
+            sets.append(together)
+        added = [cost for own in sets if (cost := hardware.of_set(chosen, own, say=say))]
+        rows += [[f"all {len(together)}", rows[0][1], f"{c.gates:,}", str(c.depth)] for c in added[len(rows) :]]
+        rows = [[*row, f"{cost.added:,}"] for row, cost in zip(rows, added, strict=True)]
+    print(text.table(["instruction", "word", "gates", "depth", *["added"] * bool(chosen)], rows))

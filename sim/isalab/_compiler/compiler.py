@@ -86,8 +86,8 @@ class Program:
     """With those that are only inlined."""
     foreign: list[Kernel] = field(default_factory=list)
     """The functions of C that they call."""
-    lines: list[tuple[Kernel, ...]] = field(default_factory=list)
-    """For each line of assembly: its function, and those that are inlined there."""
+    lines: list[Line] = field(default_factory=list)
+    """Those of the assembly. Each has its own function before those that are inlined there."""
 
 
 @dataclass
@@ -353,13 +353,11 @@ class Compiler:
                 self._assemble(program, kernels, {kernel for kernel in below if not self.is_public(kernel)}, searches)
             return program
 
-    def _print(
-        self, kernel: Kernel, is_public: bool, searches: bool
-    ) -> tuple[Frame, list[tuple[str, tuple[Kernel, ...]]]]:
+    def _print(self, kernel: Kernel, is_public: bool, searches: bool) -> tuple[Frame, list[Line]]:
         allocated = self._allocate(kernel, is_public, searches)
         printer = Printer(allocated, self._frame(allocated, is_public, searches), self.is_public)
         lines = printing.function(kernel.name, printer.body(), printer.frame, self.assembly)
-        return printer.frame, [(text, (kernel, *inlined)) for text, inlined in lines]
+        return printer.frame, [line._replace(inlined=(kernel, *line.inlined)) for line in lines]
 
     def _search(self, kernels: Sequence[Kernel], private: set[Kernel]) -> None:
         """Side by side, callees first. A search depends on nothing that another of the same height changes."""
@@ -370,7 +368,7 @@ class Compiler:
 
     def _assemble(self, program: Program, kernels: Sequence[Kernel], private: set[Kernel], searches: bool) -> None:
         assembly, tables, frames = self.assembly, dict[str, list[str]](), list[Frame]()
-        lines = [(f"    {text}", ()) for text in assembly.preamble] + [("", tuple[Kernel, ...]())]
+        lines = [Line(f"    {text}") for text in assembly.preamble] + [Line("")]
         if searches:
             self._search(kernels, private)
         for kernel in kernels:
@@ -382,15 +380,20 @@ class Compiler:
                 entry = printing.function(
                     program.entries[kernel], [Line(assembly.call(kernel.name, False))], frame, assembly
                 )
-                lines += [(text, (replace(kernel, name=program.entries[kernel]),)) for text, _ in entry]
+                lines += [Line(line.text, (replace(kernel, name=program.entries[kernel]),)) for line in entry]
             frames.append(own)
             selection = self._allocate(kernel, kernel not in private, searches).lowered.selection
             program.functions.append(Built(kernel, selection.customs(), self._tune(kernel).fitted))
             regions = (region for region in selection.function.regions if region.kind == "table" and region.escapes)
             tables |= {printing.table_name(region): printing.table(region, assembly) for region in regions}
-        program.lines = [kernels for _, kernels in lines]
+        program.lines = lines
         program.units = {
             ASSEMBLY: "\n".join(
-                [*(text for text, _ in lines), *itertools.chain(*tables.values()), *assembly.shared_frames(frames), ""]
+                [
+                    *(line.text for line in lines),
+                    *itertools.chain(*tables.values()),
+                    *assembly.shared_frames(frames),
+                    "",
+                ]
             )
         }

@@ -244,7 +244,7 @@ class Cover:
     def _use(self, word: Word, siblings: dict[int, Word] | None) -> Use:
         _, (pattern, feed, output, _), leaves = self._choices[word]
         inputs = [self.words.constant(~source) if source < 0 else leaves[source] for source in feed]
-        use = Use(pattern, inputs, [], word.part, purpose="plain")
+        use = Use(pattern, inputs, [], word.part, purpose="plain", op=word.op)
         for at, name in enumerate(pattern.row.outputs):
             unused = Word("result", 1, word.part, kind="flag" if name == pattern.row.flag else "word")
             use.outputs.append((siblings or {output: word}).get(at, unused))

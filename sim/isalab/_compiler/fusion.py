@@ -230,6 +230,7 @@ class _Fusion:
         given = option.inputs | {name: words.constant(value) for name, value in addressing.immediates.items()}
         inputs = [given.get(name, pointer) for name in plain_inputs(whole)]
         fused = Use(whole, inputs + use.inputs[len(plain_inputs(use.pattern)) :], [], use.part, use.placed, use.purpose)
+        fused.op = use.op
         for name in plain_outputs(whole):
             kind: Kind = pointer.kind if name == option.loader.pointer else "flag" if name == whole.row.flag else "word"
             fused.outputs.append(option.outputs.get(name) or Word("result", words.mask, use.part, kind=kind))

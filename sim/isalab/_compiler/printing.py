@@ -20,6 +20,14 @@ class Line(NamedTuple):
     text: str
     """One or more instructions, or a label."""
     inlined: tuple[Kernel, ...] = ()
+    purpose: str = ""
+    """For a profile: the kernel operation that it helps to carry out, or what else it does."""
+
+
+def _purpose(line: Emitted, items: Sequence[Use | Stored]) -> str:
+    if line.action == "step" and isinstance(use := items[line.subject], Use):
+        return f"{use.purpose} {use.op}".strip()
+    return {"load": "load", "store": "store", "spill": "spill", "reload": "spill"}.get(line.action, "")
 
 
 def table_name(region: Region) -> str:
@@ -144,9 +152,10 @@ class Printer:
             if line.action == "list":
                 listed = [next(lines) for _ in range(line.subject)]
                 data = [own.registers[0] for own in listed]
-                yield Line(self.assembly.access_list(listed[0].action == "store", data, line.registers[0]), inlined)
+                text = self.assembly.access_list(listed[0].action == "store", data, line.registers[0])
+                yield Line(text, inlined, _purpose(listed[0], items))
             else:
-                yield Line(self.text(line, items), inlined)
+                yield Line(self.text(line, items), inlined, _purpose(line, items))
 
     def _exit(self, at: int, span: int) -> str:
         own, taken = self.lowered.selection.blocks[at], self.allocated.blocks[at].taken
@@ -208,7 +217,7 @@ def _with_pools(lines: Sequence[Line], assembly: Assembly) -> Iterator[Line]:
 def function(name: str, body: Sequence[Line], frame: Frame, assembly: Assembly) -> list[Line]:
     """A line for each instruction, with its start and its end."""
     whole = _with_pools([*map(Line, assembly.enter(frame)), *body, *map(Line, assembly.leave(frame))], assembly)
-    single = [Line(text, line.inlined) for line in whole for text in line.text.split("; ")]
+    single = [line._replace(text=text) for line in whole for text in line.text.split("; ")]
     texts = assembly.finish([line.text for line in single])
     lines = [
         Line(f'    .section .text.{name}, "ax"'),
@@ -217,8 +226,8 @@ def function(name: str, body: Sequence[Line], frame: Frame, assembly: Assembly) 
     ]
     lines += [Line(f"    .type {name}, %function"), Line(f"{name}:")]
     present: tuple[Kernel, ...] = ()
-    for text, (_, inlined) in zip(texts, single, strict=True):
+    for text, (_, inlined, purpose) in zip(texts, single, strict=True):
         note = f" /* {inlined[-1].name if inlined else name} */" if inlined != present and text else ""
         present = inlined if note else present
-        lines += [Line(text if text.endswith(":") else f"    {text}{note}", inlined)] * bool(text)
+        lines += [Line(text if text.endswith(":") else f"    {text}{note}", inlined, purpose)] * bool(text)
     return [*lines, Line(f"    .size {name}, . - {name}"), Line("")]

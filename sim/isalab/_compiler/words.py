@@ -59,6 +59,8 @@ class Use:
     purpose: str = ""
     advances: int | None = None
     followers: list["Item"] = field(default_factory=list)
+    op: str = ""
+    """Where its purpose is `plain`: the last operation of those that it covers."""
 
 
 @dataclass(eq=False, slots=True)

@@ -10,6 +10,9 @@ from isalab._ext.definition import Instruction
 from isalab._ext.operators import REGISTER, Operator, Use
 from isalab._ext.yosys import Say
 
+KEYS = ("architecture", "pipeline.width", "pipeline.multi_cycle", "units.", "classes.")
+"""Only a core's keys that start so can change a count."""
+
 
 @dataclass(frozen=True)
 class SetCost:

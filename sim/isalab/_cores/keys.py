@@ -13,6 +13,7 @@ MAX_WIDTH = 16
 MAX_WINDOW = 1024
 MAX_UNITS = 18
 MAX_CASES = 64
+MAX_ENERGY = 1_000_000
 MAX_CACHE_LINES = 1 << 20
 FOR_BUILDING = ("toolchain.", "architecture")
 """Keys that start so decide the program, wherever they are set."""
@@ -108,6 +109,12 @@ def _megahertz(value: object) -> float:
     return value
 
 
+def _amount(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= MAX_ENERGY:
+        raise _refuse(f"a number from 0 to {MAX_ENERGY}", value)
+    return value
+
+
 _CYCLES = _number(1, MAX_CYCLES)
 _PENALTY = _number(0, MAX_CYCLES)
 _TEXT = _typed(str, "a string")
@@ -117,6 +124,7 @@ KEYS: dict[str, Parser] = {
     "summary": _TEXT,
     "architecture": _architecture,
     "clock_mhz": _megahertz,
+    "power_mw": _amount,
     "rtl": _TEXT,
     "toolchain.compiler": _choice("clang", "gcc"),
     "toolchain.optimisation": _level,
@@ -158,6 +166,7 @@ KEYS: dict[str, Parser] = {
     "classes.*.base": _by_case,
     "classes.*.interval": _by_case,
     "classes.*.failed": _CYCLES,
+    "classes.*.energy_pj": _amount,
     "classes.*.serialises": _choice("no", "before", "both", "issue"),
     "classes.*.lane": _choice("any", "first", "not-last"),
     "classes.*.copy": _choice("any", "first", "last"),

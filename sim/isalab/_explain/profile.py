@@ -145,6 +145,12 @@ class Profile:
         )
 
     @property
+    def labelled_functions(self) -> dict[str, Function]:
+        """In the same order, under their names, with the file where that is needed."""
+        namesakes = Counter(name for name, _ in self._functions)
+        return {f"{f.name} ({f.file})" if namesakes[f.name] > 1 and f.file else f.name: f for f in self.functions}
+
+    @property
     def histogram(self) -> dict[str, int]:
         """Executions by mnemonic, the most frequent first."""
         counts: Counter[str] = Counter()

@@ -10,6 +10,7 @@ from isalab._boundary import Frame
 from isalab._build import own_code, programs
 from isalab._build.machine import Machine
 from isalab._compiler.compiler import ASSEMBLY
+from isalab._compiler.printing import Line
 from isalab._cores.core import Core
 from isalab._run.simulate import Executable
 from isalab._run.target import Program, Target
@@ -24,16 +25,17 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     inlined: list[tuple[str, ...]] = field(default_factory=list)
     """For each line of the kernels' assembly: its function, and those that are inlined there."""
+    purposes: list[str] = field(default_factory=list)
+    """And what each of those lines is for."""
 
     @staticmethod
     def of(program: Program, target: Target, unswept: Core) -> "Source":
         own = program.executable
         if isinstance(target, Path):
             return Source(own)
-        machine, templates, inlined = Machine(unswept, own.extensions), dict[str, str](), list[tuple[str, ...]]()
+        machine, templates, lines = Machine(unswept, own.extensions), dict[str, str](), list[Line]()
         if program.instance:
-            texts, templates, _, kernels, _ = programs.sources(program.instance, machine, program.values)
-            inlined = [tuple(kernel.name for kernel in own) for own in kernels]
+            texts, templates, _, lines, _ = programs.sources(program.instance, machine, program.values)
             elf = programs.link_workload(program.instance, machine, texts, lines=True)
         else:
             assert program.project
@@ -46,7 +48,8 @@ class Source:
         described = Executable(own.label, elf, own.extensions)
         if described.segments() != own.segments():
             return Source(own, warnings=["the compiler makes other code when asked for lines, so there are none"])
-        return Source(described, texts, templates, inlined=inlined)
+        inlined = [tuple(kernel.name for kernel in line.inlined) for line in lines]
+        return Source(described, texts, templates, inlined=inlined, purposes=[line.purpose for line in lines])
 
     def frames(self, addresses: Collection[int]) -> dict[int, tuple[Frame, ...]]:
         def tidy(frame: Frame) -> Frame:
@@ -65,6 +68,10 @@ class Source:
             address: with_inlined(tuple(map(tidy, found)))
             for address, found in self.executable.frames(addresses).items()
         }
+
+    def purpose(self, frame: Frame) -> str:
+        is_kernel = frame.file == ASSEMBLY and frame.line and frame.line <= len(self.purposes)
+        return self.purposes[frame.line - 1] if frame.line and is_kernel else ""
 
     def text(self, frame: Frame) -> str | None:
         lines = self.texts.get(frame.file or "", "").split("\n")

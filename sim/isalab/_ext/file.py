@@ -9,6 +9,7 @@ from isalab._ext.definition import MAX_INSTRUCTIONS, MAX_STATES
 
 MAX_OPERANDS = 32
 MAX_CYCLES = 10_000
+MAX_PICOJOULES = 1_000_000
 
 Cycles = Annotated[int, Field(ge=1, le=MAX_CYCLES)]
 WordSize = Literal[8, 16, 32, 64]
@@ -40,6 +41,7 @@ class File(Schema):
     words: Annotated[list[WordSize], ONE_OR_MORE, Field(min_length=1)] | None = None
     requires: Names = Field(default=[], max_length=MAX_INSTRUCTIONS)
     timing: Timing
+    energy_pj: Annotated[float, Field(ge=0, le=MAX_PICOJOULES)] | None = None
     encoding: dict[str, str] = Field(default={})
     kernels: dict[str, str] = Field(default={})
     examples: Annotated[list[Example], ONE_OR_MORE] = Field(default=[])

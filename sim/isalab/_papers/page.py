@@ -22,7 +22,7 @@ from isalab._report.layout import Figure, Layout
 from isalab._report.table_file import FORMATS
 from isalab._report.tables import Cell, Column, Table, tabulate
 from isalab._study.results import Results, Row
-from isalab._study.views import Kind, PlotView
+from isalab._study.views import COST_OF, Kind, PlotView
 
 PAGE, CLAIMS, TEXT = "README.md", "claims.csv", "page.md.j2"
 
@@ -108,14 +108,17 @@ class Page:
         title: str | None = None,
         share: bool = False,
     ) -> None:
-        """Each record has a label under `x`, `series` and `panels`, and a figure under each `value`."""
+        """Each record has a label under `x`, `series` and `panels`, and a figure under each `value`. For
+        the kind `pareto` it also has its cost, under `added_gates`."""
         _check_name(name)
         records, values = list(records), [value] if isinstance(value, str) else value
         if kind not in get_args(Kind):
             raise ValueError(unknown("kind", kind, get_args(Kind)))
         if not records:
             raise self._wrong(f"the plot '{name}' has no record")
-        for record, key in itertools.product(records, filter(None, (*values, x, series, panels))):
+        if (cost := COST_OF.get(kind)) and cost in (x, series, panels):
+            raise ValueError(f"the plot '{name}' reads '{cost}' by itself; `x` is the key of each point's label")
+        for record, key in itertools.product(records, filter(None, (*values, x, series, panels, cost))):
             if key not in record:
                 raise ValueError(f"in a record of the plot '{name}': {unknown('key', key, record)}")
         keys = [key for key in records[0] if key in (x, series, panels)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from isalab._report import backends
 from isalab._report.layout import WORKLOADS, Figure, Layout, Place, Slice, name_of, notes_of
 from isalab._report.tables import NOTE, Cell, Column, Table, decimals_of, note_text, with_notes, without_notes
-from isalab._study.results import BACKEND, NO_EXTENSION, WORKLOAD, Keys
+from isalab._study.results import ADDED_GATES, BACKEND, NO_EXTENSION, WORKLOAD, Keys
 from isalab._study.views import TableView
 from isalab._workloads.catalogue import parameters
 from isalab._workloads.families import FAMILIES
@@ -135,11 +135,21 @@ def _gates(layout: Layout) -> Table:
     )
 
 
+def _added_gates(layout: Layout) -> Table:
+    view = TableView("added-gates", ["speedup"], [layout.compared[0]], ["workload"])
+    table = without_notes(layout, view, "gates that the instructions add to the core, and the speedup")
+    part, rows = Slice(layout, [layout.compared]), list[list[Cell]]()
+    for place, (label, *speedups) in zip(part.places(part.shown), table.rows, strict=True):
+        if (gates := part.cost(ADDED_GATES, place)) is not None:
+            rows.append([label, Figure(gates), *speedups])
+    return replace(table, columns=[table.columns[0], Column("added gates", 0), *table.columns[1:]], rows=rows)
+
+
 def answers(layout: Layout) -> Iterator[Table]:
     """Those that the study's axes can give."""
     makers = (
         [_split] * layout.results.has("ipc_ratio")
         + [_best, _break_even, backends.errors]
-        + [_gates] * ("ext" in layout.compared)
+        + [_gates, _added_gates] * ("ext" in layout.compared)
     )
     return (with_notes(table) for table in (make(layout) for make in makers) if table.rows)

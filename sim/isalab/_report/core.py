@@ -29,7 +29,7 @@ def _keys(core: Core, extensions: Extensions) -> str:
     worked_out |= {key: core[key] for key in DEFAULTS}
     rows = []
     for key in sorted({*core.settings, *worked_out}, key=lambda key: (list(KEYS).index(pattern_of(key)), key)):
-        if key != "summary" and not key.startswith("classes."):
+        if key != "summary" and (not key.startswith("classes.") or key.endswith(".energy_pj")):
             given = core.get(key)
             value = worked_out.get(key, given)
             written = f" (as {spelt(given)})" if given not in (None, value) else ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from isalab._report.layout import WORKLOADS, Layout, Slice, heading
 from isalab._report.tables import Table, tabulate
-from isalab._study.results import TIME_SPEEDUP
+from isalab._study.results import ADDED_GATES, TIME_SPEEDUP
 from isalab._study.views import PlotView, TableView
 
 _MAX_GRID_ROWS = 64
@@ -16,12 +16,14 @@ _MAX_BARS = 24
 
 
 def _time_and_memory(layout: Layout) -> Table:
-    view = TableView("chip", ["milliseconds", "flash_bytes", "ram_bytes"], ["workload", layout.compared[0]], mean=False)
+    has_energy = layout.results.has("energy_nj")
+    values = ["milliseconds", *["energy_nj"] * has_energy, "flash_bytes", "ram_bytes"]
+    view = TableView("chip", values, ["workload", layout.compared[0]], mean=False)
     # The slowest row gives the clock most exactly.
     timed = sorted((row for row in layout.results.rows if row["milliseconds"]), key=lambda row: row["milliseconds"])
     one_clock = timed and not {"core", "clock_mhz"} & {key for axis in layout.results.axes for key in axis}
     clock = f" at {timed[-1]['cycles'] / timed[-1]['milliseconds'] / 1000:.4g} MHz" if one_clock else ""
-    return tabulate(layout, view, f"time{clock}, and bytes of flash and of RAM at its peak,")
+    return tabulate(layout, view, f"time{clock}, {'energy, ' * has_energy}and bytes of flash and of RAM at its peak,")
 
 
 def _grids(layout: Layout, by_workload: bool) -> Iterator[Table]:
@@ -86,5 +88,8 @@ def plots(layout: Layout) -> Iterator[PlotView]:
         yield _heat_map(layout, panels)
     if results.causes and panels and steps <= _MAX_BARS:
         yield PlotView("cycles", "stack", [], compared, panels=panels)
-    if results.has("gates") and results.has("speedup") and "ext" in layout.compared and steps > 1:
-        yield PlotView("gates", "gates", ["speedup"], compared, panels=panels)
+    if results.has("speedup") and "ext" in layout.compared and steps > 1:
+        if results.has("gates"):
+            yield PlotView("gates", "gates", ["speedup"], compared, panels=panels)
+        if any(row.get(ADDED_GATES) is not None for row in results.rows):
+            yield PlotView("pareto", "pareto", ["speedup"], compared, panels=panels)

@@ -30,6 +30,10 @@ _HEADINGS = {
     "milliseconds": "ms",
     "flash_bytes": "flash",
     "ram_bytes": "RAM",
+    "code_bytes": "code",
+    "stack_bytes": "stack",
+    "energy_nj": "nJ",
+    "added_gates": "added gates",
     "instruction_ratio": "fewer instructions",
     "ipc_ratio": "higher IPC",
 }
@@ -178,6 +182,12 @@ class Slice:
         if not values or len(values) < len(figures):
             return Figure()
         return Figure(_geometric_mean(values), notes=frozenset[str]().union(*(f.notes or () for f in figures)))
+
+    def cost(self, column: str, place: Place) -> int | None:
+        """A count of gates, which is the same for every workload and seed that has a result."""
+        rows = (row for name in self.workloads for row in self.rows({WORKLOADS: name, **place}))
+        counts = {row.get(column) for row in rows if row["status"] == "ok"}
+        return counts.pop() if len(counts) == 1 else None
 
     @property
     def setting(self) -> str:

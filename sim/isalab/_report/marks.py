@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 
+from isalab._report import pareto
 from isalab._report.layout import MEAN, RATIOS, WORKLOADS, Figure, Place, Slice, heading, name_of
 from isalab._report.table_file import one_line
-from isalab._study.results import CAUSE, NO_EXTENSION, REGION, TIME_SPEEDUP, Keys
+from isalab._study.results import ADDED_GATES, CAUSE, NO_EXTENSION, REGION, TIME_SPEEDUP, Keys
 from isalab._study.views import PlotView
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, with light and dark ones in turn. Markers, dashes
@@ -31,6 +32,9 @@ _UNITS = {
     "milliseconds": "time (ms)",
     "flash_bytes": "flash (bytes)",
     "ram_bytes": "peak RAM (bytes)",
+    "code_bytes": "code (bytes)",
+    "stack_bytes": "deepest stack (bytes)",
+    "energy_nj": "energy (nJ)",
     "depth": "logic depth (gates)",
 }
 _AXIS_UNITS = {"latency": "cycles", "interval": "cycles", "width": "instructions a cycle", "column_width": "words"}
@@ -38,6 +42,7 @@ _AXIS_UNITS = {"latency": "cycles", "interval": "cycles", "width": "instructions
 _OVER_LINES: dict[str, Any] = {"bbox": {"facecolor": "white", "linewidth": 0, "pad": 0.3}, "zorder": 0.9}
 _REST: dict[str, Any] = {"facecolor": "white", "edgecolor": "black", "linewidth": 0.25}
 SMALL = 6.5
+PANEL_HEIGHT = 1.7
 LETTERS_IN_AN_INCH = 17
 _MAX_NUMBERED = 144
 _LEAST_SHARE = 0.01
@@ -325,3 +330,32 @@ class Panel:
         self._frame(self._unit, headroom=0.12)
         self.axes.set_xlabel("gates")
         return legend
+
+    def pareto(self) -> Legend:
+        column, legend, marks = self.view.values[0], {}, list[pareto.Mark]()
+        for index, series in enumerate(self.part.places(self.second)):
+            own = []
+            for place in self.part.places(self.x):
+                whole = {**self.place, **series, **place}
+                cost, value = self.part.cost(ADDED_GATES, whole), self.part.figure(column, whole).value
+                if cost is not None and value is not None:
+                    own.append(pareto.Mark(cost, value, wrapped(self._label(place), int(8 * self.inches))))
+            if own:
+                look: dict[str, Any] = _stroke(index + 1) | {"linestyle": "", "clip_on": False, "zorder": 3}
+                (legend[self._label(series)],) = self.axes.plot([m.cost for m in own], [m.value for m in own], **look)
+            marks += own
+        self.axes.xaxis.set_major_formatter(_short)
+        self._frame(self._unit, headroom=0.15)
+        self.axes.set_xlabel("added gates")
+        if marks:
+            best = pareto.front(marks, more_is_better=column in (*RATIOS, "ipc"))
+            right = 1.12 * max(mark.cost for mark in marks) or 1
+            self.axes.set_xlim(-0.03 * right, right)
+            if not self.view.log:
+                low, high = min(mark.value for mark in marks), max(mark.value for mark in marks)
+                margin = 0.18 * (high - low) or 0.1 * high or 1
+                self.axes.set_ylim(max(0, low - margin), high + margin)
+            costs, values = [*(mark.cost for mark in best), right], [*(mark.value for mark in best), best[-1].value]
+            (legend["Pareto front"],) = self.axes.step(costs, values, where="post", color="#d55e00", linewidth=1)
+            pareto.label(self.axes, marks, best, (72 * self.inches, 72 * (PANEL_HEIGHT - 0.4)), SMALL)
+        return {label: handle for label, handle in legend.items() if label}

@@ -15,13 +15,12 @@ from matplotlib.figure import Figure
 
 from isalab._report.drawing import Drawing
 from isalab._report.layout import WORKLOADS, Layout, Slice, name_of, notes_of
-from isalab._report.marks import LETTERS_IN_AN_INCH, Legend, Panel, title_of, wrapped
+from isalab._report.marks import LETTERS_IN_AN_INCH, PANEL_HEIGHT, Legend, Panel, title_of, wrapped
 from isalab._report.table_file import one_line
 from isalab._study.results import TIME_SPEEDUP, Keys
 from isalab._study.views import PlotView
 
 INCHES = {"column": 3.4, "page": 7.0}
-_PANEL_HEIGHT = 1.7
 _LINE_HEIGHT = 0.135
 _Y_AXIS_WIDTH = 0.55
 _MAX_PANELS_IN_A_COLUMN = 3
@@ -104,7 +103,7 @@ def compose(layout: Layout, view: PlotView) -> tuple[Figure, str] | None:
     ticks = max(text.get_window_extent(renderer).height for text in figure.axes[0].get_xticklabels())
     lines = max(len(axes.get_title().splitlines()) for axes in figure.axes)
     figure.set_figheight(
-        height + down * (_PANEL_HEIGHT + ticks / figure.dpi + _LINE_HEIGHT * (lines - 1)) + 0.4 * (down == 1)
+        height + down * (PANEL_HEIGHT + ticks / figure.dpi + _LINE_HEIGHT * (lines - 1)) + 0.4 * (down == 1)
     )
     # Laid out once, not once for each format.
     if engine := figure.get_layout_engine():

@@ -1,11 +1,11 @@
 """A profile as tables, as annotated disassembly, and in callgrind's format."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from isalab._boundary import Frame
 from isalab._explain.activities import OTHER
+from isalab._explain.bounds import Bound
 from isalab._explain.profile import Cost, Function, Profile
 from isalab._report import text
 
@@ -32,22 +32,35 @@ def _costs(heading: str, costs: Mapping[str, Cost], whole: Cost) -> str:
 
 
 def _functions(profile: Profile, top: int, whole: Cost) -> str:
-    functions = profile.functions
-    namesakes = Counter(function.name for function in functions)
+    functions = list(profile.labelled_functions.items())
 
-    def row(f: Function) -> list[str]:
+    def row(name: str, f: Function) -> list[str]:
         calls = "inlined" if f.calls is None else f"{f.calls:,}{'+' * f.inlined}"
-        name = f"{f.name} ({f.file})" if namesakes[f.name] > 1 and f.file else f.name
         own = [f"{f.own.cycles:,}", _share(f.own.cycles, whole.cycles)]
         return [name, calls, *own, f"{f.inclusive.cycles:,}", f"{f.own.instructions:,}"]
 
     table = text.table(
-        ["function", "calls", "self", "share", "inclusive", "instructions"], list(map(row, functions[:top]))
+        ["function", "calls", "self", "share", "inclusive", "instructions"], [row(*own) for own in functions[:top]]
     )
     return table + f"\n({len(functions) - top} more; --top shows them)" * (len(functions) > top)
 
 
-def tables(profile: Profile, top: int) -> str:
+def _bounds(bounds: Mapping[str, list[Bound]], top: int) -> str:
+    """A workload's kernel operations and activities, or else the functions."""
+
+    def speedup(bound: Bound | None) -> str:
+        return "1.00" if bound is None else f"{bound.speedup:.2f}" if bound.speedup else "no limit"
+
+    kinds = {"kernel_operations": "operation", "activities": "field activity", "curve_activities": "curve activity"}
+    header = ["if it took no time", "cycles", "speedup at most"]
+    if rows := [[b.name, kinds[kind], f"{b.cycles:,}", speedup(b)] for kind in kinds for b in bounds[kind][:top]]:
+        return text.table([header[0], "kind", *header[1:]], rows, left=(0, 1))
+    inclusive = {bound.name: bound for bound in bounds["functions_inclusive"]}
+    rows = [[b.name, f"{b.cycles:,}", speedup(b), speedup(inclusive.get(b.name))] for b in bounds["functions"][:top]]
+    return text.table([*header, "with its callees"], rows)
+
+
+def tables(profile: Profile, bounds: Mapping[str, list[Bound]], top: int) -> str:
     whole, sizes = Cost(profile.measured.cycles, profile.measured.instructions), profile.as_json()
     groups = [(table, costs) for table, costs in profile.groups.items() if costs[OTHER] != whole]
     counts = list(profile.histogram.items())
@@ -62,6 +75,7 @@ def tables(profile: Profile, top: int) -> str:
         text.table(
             ["instruction", "count", "share"], [[n, f"{c:,}", _share(c, whole.instructions)] for n, c in counts]
         ),
+        _bounds(bounds, top),
         text.listing(facts),
     ]
     return "\n\n".join(parts)

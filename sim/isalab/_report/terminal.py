@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from isalab._report import text
+from isalab._run.simulate import peak_ram
 from isalab._run.target import Result
 
 
@@ -12,6 +13,20 @@ def _time(milliseconds: float) -> str:
     units = {"ms": 1, "\N{MICRO SIGN}s": 1e3, "ns": 1e6}
     unit = next((unit for unit, scale in units.items() if milliseconds * scale >= 1), "ns")
     return f"{milliseconds * units[unit]:,.3f} {unit}"
+
+
+def _energy(nanojoules: float) -> str:
+    units = {"mJ": 1e6, "\N{MICRO SIGN}J": 1e3, "nJ": 1}
+    unit = next((unit for unit, size in units.items() if nanojoules >= size), "nJ")
+    return f"{nanojoules / units[unit]:,.3f} {unit}"
+
+
+def _memory(used: Mapping[str, int]) -> list[tuple[str, str]]:
+    heap = ", without the heap" if "heap" not in used else f", {used['heap']:,} heap" * bool(used["heap"])
+    return [
+        ("flash", f"{used['flash']:,} bytes, {used['code']:,} of them code"),
+        ("peak RAM", f"{peak_ram(used):,} bytes, {used['stack']:,} of them stack{heap}"),
+    ]
 
 
 def _places(match: Mapping[str, Any]) -> str:
@@ -34,9 +49,9 @@ def run_report(result: Result) -> str:
     if result.milliseconds:
         facts.append(("time", f"{_time(result.milliseconds)} at {result.core['clock_mhz']:g} MHz"))
     facts.append(("exit code", str(measured.exit_code)) if result.outputs is None else ("answer", "verified"))
-    if used := measured.footprint:
-        facts.append(("flash", f"{used['flash']:,} bytes"))
-        facts.append(("peak RAM", f"{used['data'] + used['stack']:,} bytes, {used['stack']:,} of them stack"))
+    if (nanojoules := result.energy.nanojoules) is not None:
+        facts.append(("energy", _energy(nanojoules)))
+    facts += _memory(measured.footprint)
     if program.variant:
         facts.append(("algorithms", program.variant_text.replace(",", ", ")))
     if program.chosen_by_trial:

@@ -1,6 +1,6 @@
 """Runs one program in the engine on any number of cores, and checks its answer."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -90,8 +90,8 @@ class Measurement:
     custom_instructions: dict[str, int]
     micro_operations: dict[str, int]
     events: dict[str, int]
-    footprint: dict[str, int] | None
-    """On a microcontroller: the bytes of `flash`, of `data`, and of `stack` at its deepest."""
+    footprint: dict[str, int]
+    """The bytes of `flash`, `code` and `data`, of `stack` at its deepest, and of `heap` at its largest if known."""
     warnings: list[str]
     memo: MemoCounts = field(compare=False)
     stage_cycles: list[StageCycles] = field(compare=False)
@@ -100,6 +100,10 @@ class Measurement:
     @property
     def ipc(self) -> float:
         return self.instructions / self.cycles if self.cycles else 0.0
+
+
+def peak_ram(footprint: Mapping[str, int]) -> int:
+    return footprint["data"] + footprint["stack"] + footprint.get("heap", 0)
 
 
 @dataclass(frozen=True)
@@ -305,7 +309,7 @@ class Executable:
             custom_instructions=dict(zip(custom, outcome.custom_counts, strict=True)),
             micro_operations={name: n for name, n in zip(classes, outcome.class_counts, strict=True) if n},
             events=asdict(timing.events),
-            footprint=asdict(outcome.footprint) if outcome.footprint else None,
+            footprint={name: size for name, size in asdict(outcome.footprint).items() if size is not None},
             warnings=outcome.warnings,
             memo=timing.memo,
             stage_cycles=timing.stage_cycles,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from isalab._base.errors import InputError, UnsuitableError
 from isalab._base.files import read_bytes
 from isalab._base.library import SOURCE_SUFFIXES, is_file, located
+from isalab._cores import energy
 from isalab._cores.core import Core
 from isalab._ext.definition import Definition
 from isalab._ext.encoding import Extensions
@@ -69,7 +70,17 @@ class Result:
         return clock and self.measurement.cycles / clock / 1000
 
     @property
+    def energy(self) -> energy.Energy:
+        definitions = (own.definition for own in self.program.executable.extensions.instructions)
+        return energy.of(self.core, definitions, self.measurement.cycles, self.measurement.micro_operations)
+
+    @property
     def warnings(self) -> list[str]:
+        return [*self.warnings_of_run, *self.energy.warnings]
+
+    @property
+    def warnings_of_run(self) -> list[str]:
+        """Those that hold on every core with this timing."""
         idle = [name for name, count in self.measurement.custom_instructions.items() if count == 0]
         reasons = {name: f": {_REASONS[reason]}" for name, reason in self.program.unused.items()}
         return [
@@ -87,6 +98,8 @@ class Result:
             "ext": [instruction.name for instruction in program.executable.extensions.instructions],
             "ipc": measurement.ipc,
             "milliseconds": self.milliseconds,
+            "energy_nj": self.energy.nanojoules,
+            "energy_parts": self.energy.parts,
             "verified": None if self.outputs is None else True,
             **{name: value for name, value in vars(measurement).items() if name not in ("memo", "stage_cycles")},
             "outputs": {name: shown(value) for name, value in (self.outputs or {}).items()},

@@ -11,7 +11,7 @@ from typing import Any
 from isalab._base import cache
 from isalab._base.output import sha256
 from isalab._build.version import own_digest
-from isalab._study import rows
+from isalab._study import gates, rows
 from isalab._study.results import Results
 from isalab._study.store import Store
 from isalab._study.study import Study
@@ -86,5 +86,5 @@ class Conductor:
                 sweep = self._sweep()
                 sweep.run(workers, report)
             self.say(f"{self.study.name}: {sweep.simulated} simulated, {sweep.stored} from the store")
-            results = rows.results(sweep, rows.gate_counts(sweep, jobs, self.say))
+            results = rows.results(sweep, gates.of_points(sweep, jobs, self.say))
         return Finished(results, list(rows.warnings(sweep, results)), _sources(sweep))

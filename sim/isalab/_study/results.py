@@ -16,6 +16,7 @@ BACKEND = "backend"
 NO_EXTENSION = "none"
 TIME_SPEEDUP = "time_speedup"
 POINT = "point"
+ADDED_GATES = "added_gates"
 CAUSE = "cycles."
 REGION = "region."
 REGION_COUNTS = ("calls", "cycles", "instructions")
@@ -42,7 +43,8 @@ COLUMNS: dict[str, type] = {
 """Those that follow the keys. Causes and regions come next, and then `ABOUT`."""
 ABOUT = ("axes", "baseline", "set")
 """The same in every row, so that any part of the file still says what it is."""
-LAST_COLUMNS: dict[str, type] = {"exit_code": int, TIME_SPEEDUP: float, "output_differs": bool, POINT: int}
+COSTS: dict[str, type] = {ADDED_GATES: int, "code_bytes": int, "stack_bytes": int, "energy_nj": float}
+LAST_COLUMNS: dict[str, type] = {"exit_code": int, TIME_SPEEDUP: float, "output_differs": bool, POINT: int, **COSTS}
 """Files of release 0.1 end before these. Any new one goes behind them, so that no other column moves."""
 CAUSES = ("useful", "unit_busy", "branch", "icache", "dcache", "window_full")
 # A spreadsheet takes a cell that starts with one of these for a formula. The last is the mark that says it is not.
@@ -57,7 +59,7 @@ Selection: TypeAlias = dict[str, list[str]]
 
 def figure_names(units: Iterable[str], regions: Iterable[str]) -> list[str]:
     """The columns that hold numbers."""
-    own = [name for name, kind in COLUMNS.items() if kind in (int, float)] + [TIME_SPEEDUP]
+    own = [name for name, kind in COLUMNS.items() if kind in (int, float)] + [TIME_SPEEDUP, *COSTS]
     own += [CAUSE + cause for cause in (*CAUSES, *(f"wait_{unit}" for unit in units))]
     return own + [f"{REGION}{region}.{count}" for region in regions for count in REGION_COUNTS]
 

@@ -1,20 +1,18 @@
 """Turns a finished sweep into rows, and notices what its author should know."""
 
-import functools
-import math
 import os
 import re
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Iterator, Mapping
 
 from isalab._base.library import CORES, INSTRUCTIONS, WORKLOADS
-from isalab._ext import synthesis, yosys
-from isalab._ext.definition import Definition
+from isalab._cores import energy
+from isalab._cores.hardware import SetCost
 from isalab._peers.backends import NATIVE, NOT_CARRIED
+from isalab._run.simulate import peak_ram
 from isalab._study.results import (
     ABOUT,
+    ADDED_GATES,
     BACKEND,
     CAUSE,
     COLUMNS,
@@ -31,50 +29,9 @@ from isalab._study.results import (
 from isalab._study.study import Point, Study, is_parameter
 from isalab._study.sweep import Sweep
 from isalab._study.tasks import Failure, Measured
-from isalab._study.workers import Threads
 from isalab._workloads.catalogue import spelt
 
-_SECONDS_OF_QUIET = 3
-
-_Part: TypeAlias = tuple[str, int]
-"""An instruction's text, and the word size."""
-Costs: TypeAlias = Mapping[_Part, yosys.Cost]
-
-
-def _instructions(point: Point) -> list[tuple[_Part, Definition]]:
-    definitions = point.choices["ext"].value
-    return [((d.document.text, point.choices["core"].value.architecture.word), d) for d in definitions]
-
-
-def gate_counts(sweep: Sweep, jobs: int, say: Callable[[str], None]) -> Costs:
-    """Of the instructions that have a result. There are none without Yosys."""
-    measured = (point for point in sweep.points if isinstance(sweep.outcomes[point], Measured))
-    kinds = {(point.choices["core"].content, point.choices["ext"].content): point for point in measured}
-    wanted = dict(part for point in kinds.values() for part in _instructions(point))
-    costs: dict[_Part, yosys.Cost] = {}
-
-    def count(definition: Definition, word: int, _: object) -> yosys.Cost:
-        return synthesis.cost(definition.at(word))
-
-    def keep(key: _Part, cost: yosys.Cost | Failure) -> None:
-        if isinstance(cost, Failure):
-            say(f"warning: {cost.reason}")
-        else:
-            costs[key] = cost
-
-    if not wanted or not synthesis.yosys_version():
-        return costs
-    quiet_until = time.monotonic() + _SECONDS_OF_QUIET
-    with Threads(jobs) as workers:
-        for key, definition in wanted.items():
-            workers.submit(functools.partial(count, definition, key[1]), functools.partial(keep, key))
-            # The first goes alone, so that Yosys is translated for the host just once.
-            while workers.busy and (not costs or key == next(reversed(wanted))):
-                workers.wait()
-                if time.monotonic() > quiet_until:
-                    quiet_until = math.inf
-                    say("Counting gates with Yosys, whose first run on a machine takes a minute")
-    return costs
+_TELLING = ("cycles", "instructions", "milliseconds", "flash_bytes", "ram_bytes", "energy_nj")
 
 
 def _portable(reason: str, study: Study) -> str:
@@ -90,6 +47,13 @@ def _portable(reason: str, study: Study) -> str:
 def _clock(study: Study, point: Point) -> float | None:
     setting = {**point.choices["core"].value.settings, **study.settings, **point.settings}.get("clock_mhz")
     return setting and setting.value
+
+
+def _energy(study: Study, point: Point, measured: Measured) -> energy.Energy:
+    definitions = point.choices["ext"].value
+    if not energy.is_given([*point.choices["core"].value.settings, *study.settings, *point.choices], definitions):
+        return energy.Energy({})
+    return energy.of(study.core_of(point), definitions, measured.cycles, measured.micro_operations)
 
 
 def _same_question(point: Point, other: Point) -> bool:
@@ -119,8 +83,8 @@ def _figures(sweep: Sweep, point: Point, measured: Measured, baseline: Point | N
     row |= {"output_differs": measured.output_differs or None} | _against(sweep, point, measured, baseline)
     if clock := _clock(sweep.study, point):
         row["milliseconds"] = cycles / clock / 1000
-    if footprint := measured.footprint:
-        row |= {"flash_bytes": footprint["flash"], "ram_bytes": footprint["data"] + footprint["stack"]}
+    row |= {f"{part}_bytes": measured.footprint[part] for part in ("flash", "code", "stack")}
+    row |= {"ram_bytes": peak_ram(measured.footprint), "energy_nj": _energy(sweep.study, point, measured).nanojoules}
     row |= {CAUSE + cause: count for cause, count in measured.cycles_by_cause.items()}
     row |= {f"{REGION}{name}.{c}": counts[c] for name, counts in measured.regions.items() for c in REGION_COUNTS}
     return {column: round(value, DECIMALS) if isinstance(value, float) else value for column, value in row.items()}
@@ -135,7 +99,7 @@ def _about(study: Study) -> Row:
     }
 
 
-def results(sweep: Sweep, costs: Costs) -> Results:
+def results(sweep: Sweep, costs: Mapping[Point, SetCost]) -> Results:
     study, about = sweep.study, _about(sweep.study)
     by_place = {(point.workload, point.position): point for point in sweep.points}
     measured = [outcome for point in sweep.points if isinstance(outcome := sweep.outcomes[point], Measured)]
@@ -152,9 +116,10 @@ def results(sweep: Sweep, costs: Costs) -> Results:
             rows.append(row | {"status": outcome.status, "reason": _portable(outcome.reason, study)})
             continue
         row |= causes | _figures(sweep, point, outcome, by_place.get((point.workload, study.baseline_of(point))))
-        # Several instructions add up, as if they shared no gates.
-        if (parts := [part for part, _ in _instructions(point)]) and all(part in costs for part in parts):
-            row |= {"gates": sum(costs[part].gates for part in parts), "depth": max(costs[p].depth for p in parts)}
+        if cost := costs.get(point):
+            row |= {"gates": cost.gates, "depth": cost.depth, ADDED_GATES: cost.added}
+        elif costs and not point.choices["ext"].value:
+            row[ADDED_GATES] = 0
         rows.append(row)
     return Results(columns, rows)
 
@@ -164,7 +129,7 @@ def _idle_axes(sweep: Sweep, rows: Mapping[Point, Row]) -> Iterator[str]:
         seen: dict[object, set[object]] = {}
         for point, row in rows.items():
             others = (point.workload, point.position[:index], point.position[index + 1 :])
-            figures = tuple(row[c] for c in ("cycles", "instructions", "milliseconds", "flash_bytes", "ram_bytes"))
+            figures = tuple(row[column] for column in _TELLING)
             seen.setdefault(others, set()).add(figures)
         # That back ends agree is a finding.
         if axis.keys != (BACKEND,) and len(seen) < len(rows) and all(len(figures) == 1 for figures in seen.values()):
@@ -193,6 +158,8 @@ def warnings(sweep: Sweep, table: Results) -> Iterator[str]:
     by_peers = [getattr(sweep.outcomes[point], "warnings", []) for point in rows if point.backend != NATIVE]
     shared[""] = [warning for found in by_peers for warning in found if warning.startswith(NOT_CARRIED)]
     yield from dict.fromkeys(warning for found in shared.values() for warning in found)
+    measured = ((point, outcome) for point in rows if isinstance(outcome := sweep.outcomes[point], Measured))
+    yield from dict.fromkeys(warning for own in measured for warning in _energy(sweep.study, *own).warnings)
     yield from _differing_outputs(sweep, rows)
     yield from _idle_axes(sweep, rows)
     places = {(point.workload, point.position) for point in sweep.points}

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -78,7 +78,7 @@ class Measured:
     instructions: int
     cycles_by_cause: dict[str, int]
     regions: dict[str, dict[str, int]]
-    footprint: dict[str, int] | None
+    footprint: dict[str, int]
     verified: bool | None
     warnings: list[str]
     exit_code: int
@@ -86,6 +86,7 @@ class Measured:
     """The hash of all that it printed."""
     output_differs: bool = False
     """From its control's. This is no fact of one run, so the store never has it set."""
+    micro_operations: dict[str, int] = field(default_factory=dict)
 
     @staticmethod
     def of(result: Result) -> "Measured | Failure":
@@ -95,7 +96,8 @@ class Measured:
             return Failure("failed", ABORTED + f"; it printed {last_words!r:.200}" * bool(last_words), run.exit_code)
         counts = run.cycles, run.instructions, run.cycles_by_cause, run.regions, run.footprint
         output = cache.digest(run.stdout, run.stderr)[:32]
-        return Measured(*counts, None if result.outputs is None else True, result.warnings, run.exit_code, output)
+        verified, warnings = None if result.outputs is None else True, result.warnings_of_run
+        return Measured(*counts, verified, warnings, run.exit_code, output, micro_operations=run.micro_operations)
 
 
 @dataclass(frozen=True)

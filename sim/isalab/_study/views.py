@@ -10,13 +10,15 @@ from pydantic import Field
 from isalab._base.errors import unknown
 from isalab._base.files import Document
 from isalab._base.schema import Names, Schema
-from isalab._study.results import CAUSE, Keys, Selection
+from isalab._study.results import ADDED_GATES, CAUSE, Keys, Selection
 
 MAX_PANELS = 24
-ANSWERS = ("split", "best", "break-even", "gates")
+ANSWERS = ("split", "best", "break-even", "gates", "added-gates")
 """The names of the tables that are made whatever is declared."""
 
-Kind: TypeAlias = Literal["bars", "lines", "heatmap", "stack", "gates"]
+Kind: TypeAlias = Literal["bars", "lines", "heatmap", "stack", "gates", "pareto"]
+COST_OF = {"gates": "gates", "pareto": ADDED_GATES}
+"""The column that each of these kinds sets its values against."""
 
 
 class _Entry(Schema):
@@ -86,7 +88,7 @@ class Views:
         for table in self.tables or ():
             yield from ((table.name, column) for column in (*table.rows, *table.columns, *table.where, *table.values))
         for plot in self.plots or ():
-            own = {"gates": ["gates"], "stack": [] if plot.values else [f"{CAUSE}useful"]}.get(plot.kind, [])
+            own = [COST_OF[plot.kind]] if plot.kind in COST_OF else [f"{CAUSE}useful"] * (not plot.values)
             columns = (*plot.x, *plot.series, *plot.panels, *plot.where, *plot.values, *own)
             yield from ((plot.name, column) for column in columns)
 
@@ -178,7 +180,7 @@ class Reader:
     def _plot(self, entry: PlotEntry, where: str) -> PlotView:
         self._check_kind(entry, where)
         second = "y" if entry.kind == "heatmap" else "series"
-        x, series = entry.x or ["ext" if entry.kind == "gates" else "workload"], getattr(entry, second)
+        x, series = entry.x or ["ext" if entry.kind in COST_OF else "workload"], getattr(entry, second)
         panels = ["workload"] * ("workload" not in (*x, *series)) if entry.panels is None else entry.panels
         places = self._places(where, x=x, **{second: series}, panels=panels)
         selection, count = self._where(entry, where, places), 1

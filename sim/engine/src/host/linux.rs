@@ -164,6 +164,7 @@ fn move_break(world: &mut World, wanted: Address) -> Address {
         world.memory.allow(heap.start..wanted);
         world.memory.clear(wanted..heap.end);
         world.host.heap.end = wanted;
+        world.host.note_heap();
     }
     world.host.heap.end
 }
@@ -177,6 +178,7 @@ fn map(world: &mut World, length: u32) -> Result<u32, Errno> {
         starts.zip(ends).enumerate().find(|(_, (start, end))| end - start >= length).ok_or(ENOMEM)?;
     mappings.insert(index, start..start + length);
     world.memory.allow(MAPPINGS.start..start + length);
+    world.host.note_heap();
     Ok(start)
 }
 

@@ -15,6 +15,7 @@ use self::files::Files;
 use self::process::Abi;
 use crate::elf::Program;
 use crate::error::Error;
+use crate::footprint::Stacks;
 use crate::memory::{Address, Segment};
 
 /// Of a Linux process. Its arguments lie from the end up.
@@ -44,6 +45,9 @@ pub struct Host {
     /// Where the heap starts and, under Linux, ends.
     pub heap: std::ops::Range<Address>,
     pub stack: std::ops::Range<Address>,
+    pub stacks: Stacks,
+    /// The most bytes that the heap and the mappings have had together.
+    pub largest_heap: u32,
     /// The program ended by semihosting, for another reason than that it was done.
     pub reported_error: bool,
     /// What `mmap` has given out, sorted.

@@ -302,6 +302,9 @@ impl InstructionSet for Cpu {
         let mut decoded = if address % 2 == 1 { self.decode_thumb(address) } else { self.decode_arm(address) }?;
         let op = &mut decoded.op;
         op.is_plain = op.condition == ALWAYS && ![op.d, op.n, op.m, op.s].contains(&PC);
+        if decoded.writes(SP.0) {
+            decoded.op.run = chain::noting_stack(decoded.op.run);
+        }
         Ok(decoded)
     }
 

@@ -26,9 +26,10 @@ use crate::chain::{self, Chained, Executed, Link};
 use crate::custom::{Accesses, Extensions, Instruction, execute_with_memory};
 use crate::elf::Program;
 use crate::error::{Error, Fault};
+use crate::footprint::Footprint;
 use crate::form::{Match, Row};
 use crate::isa::{Decoded, InstructionSet, Line, Refusal, Stop, World};
-use crate::job::{Footprint, Job, Memories, Platform};
+use crate::job::{Job, Memories, Platform};
 use crate::memory::{Address, Memory, Segment};
 use crate::registers::RegisterFile;
 use crate::trace::{Flow, Record};
@@ -117,7 +118,7 @@ impl Cpu {
             r: RegisterValues { sp: (ram_end - 1) as u16, ..RegisterValues::default() },
             target: None,
             moved_stack: None,
-            footprint: Footprint { flash, data, stack: 0 },
+            footprint: Footprint { flash, data, ..Footprint::default() },
             peripherals: Peripherals::default(),
             watch: Watch::default(),
             custom: Extensions::new(custom, CLASS_NAMES)?,
@@ -288,8 +289,9 @@ impl InstructionSet for Cpu {
         self.moved_stack.is_none().then_some(self.r.sp.into())
     }
 
-    fn footprint(&self) -> Option<Footprint> {
-        Some(self.footprint)
+    fn footprint(&mut self, program: &Program) -> Footprint {
+        let Footprint { code, heap, .. } = Footprint::of(program, &self.world.host);
+        Footprint { code, heap, ..self.footprint }
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -110,6 +110,12 @@ impl<const X: u32> Cpu<X> {
         Ok(if length(low) == 4 { half(address.wrapping_add(2))? << 16 | low } else { low })
     }
 
+    /// Whether `lui sp` or `auipc sp` stands before this address, and `addi sp, sp` at it.
+    fn has_half_set_stack_pointer(&self, address: Address) -> bool {
+        let is = |at, mask, bits| self.word_at(at).is_ok_and(|word| word & mask == bits);
+        is(address.wrapping_sub(4), 0xfdf, 0x117) && is(address, 0xf_ffff, 0x1_0113)
+    }
+
     /// Whether the instruction there takes two fetches of a word.
     #[inline(always)]
     fn straddles_words(&self, target: Address) -> bool {
@@ -242,6 +248,9 @@ impl<const X: u32> InstructionSet for Cpu<X> {
         };
         if target.is_some_and(|target| self.straddles_words(target)) {
             decoded.uops[0].case = Case::Fixed(0);
+        }
+        if decoded.writes(SP) && !self.has_half_set_stack_pointer(address) {
+            decoded.op.run = chain::noting_stack(decoded.op.run);
         }
         Ok(decoded)
     }

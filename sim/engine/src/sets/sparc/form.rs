@@ -86,6 +86,7 @@ impl Fields {
             rs1: self.register_or_g0('s'),
             rs2: self.rs2(),
             variant: if self.optional('k') == Some(1) { XCC } else { ICC },
+            stack_move: 0,
         }
     }
 

@@ -49,6 +49,8 @@ pub struct Op {
     rs2: u8,
     /// A small choice within the form, such as the set of condition codes.
     variant: u8,
+    /// If it writes the stack pointer: where [`Cpu::stack_moves`] has what it does.
+    stack_move: u32,
 }
 
 pub struct Cpu {
@@ -62,6 +64,7 @@ pub struct Cpu {
     cases: u64,
     /// Those of delay slots, which are raised only if the slot is not annulled.
     faults: Vec<Fault>,
+    stack_moves: Vec<Run>,
     custom: Extensions<RegisterValues>,
     world: World,
 }
@@ -86,6 +89,7 @@ impl Cpu {
             annuls: false,
             cases: 0,
             faults: Vec::new(),
+            stack_moves: Vec::new(),
             custom: Extensions::new(custom, CLASS_NAMES)?,
             world: World::new(memory, custom.len()),
         })
@@ -130,6 +134,13 @@ impl Cpu {
         self.faults.push(fault);
         Decoded { op, uops: vec![Uop::new(Class::Alu)], flow: Flow::Next, bytes: 4 }
     }
+}
+
+fn move_stack(cpu: &mut Cpu, op: &Op) -> Executed {
+    if let Some(pointer) = cpu.stack_pointer() {
+        cpu.world.host.note_stack(pointer);
+    }
+    cpu.stack_moves[op.stack_move as usize](cpu, op)
 }
 
 fn run_custom<const WITH_MEMORY: bool>(cpu: &mut Cpu, op: &Op) -> Executed {
@@ -210,7 +221,13 @@ impl InstructionSet for Cpu {
             return Err(Fault::EndlessLoop);
         }
         let decoded = self.decode_custom(word, address).unwrap_or_else(|| form::decode(word, address, slot));
-        decoded.map_err(|refusal| refusal.fault(|| disassemble(word, address, self.custom.instructions())))
+        let text = || disassemble(word, address, self.custom.instructions());
+        let mut decoded = decoded.map_err(|refusal| refusal.fault(text))?;
+        if decoded.writes(SP) {
+            decoded.op.stack_move = self.stack_moves.len() as u32;
+            self.stack_moves.push(std::mem::replace(&mut decoded.op.run, move_stack));
+        }
+        Ok(decoded)
     }
 
     fn decode_delay_slot(&mut self, address: Address) -> Option<Decoded<Op>> {
