@@ -47,7 +47,8 @@ import sys
 import polars
 
 # Gate counts need an extra.
-published, measured = (polars.read_csv(path).drop("gates", "depth", strict=False) for path in sys.argv[1:3])
+gates = ("gates", "depth", "added_gates")
+published, measured = (polars.read_csv(path).drop(gates, strict=False) for path in sys.argv[1:3])
 if not measured.equals(published):
     columns = ", ".join(name for name in published.columns if name not in measured or not measured[name].equals(published[name]))
     sys.exit(f"The installed isalab differs from results/demo/ in {columns}. Is `make results` due?")

@@ -125,11 +125,13 @@ def test_a_key_changes_timing(key, value, beside):
 
 
 def test_no_key_is_left_out():
-    # These say what the chip or the program is. test_avr_programs.py and test_own_code.py have them.
+    # These change no cycle of a given program. test_avr_programs.py, test_own_code.py and test_energy.py have them.
     others = {
         "summary",
         "architecture",
         "clock_mhz",
+        "power_mw",
+        "classes.*.energy_pj",
         "rtl",
         *(key for key in KEYS if key.startswith(("chip.", "toolchain."))),
     }

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 import unicorn
 
-from support import PROGRAMS, build, needs, pinned
+from support import IDEAL_MEMORY, PROGRAMS, build, needs, pinned
 
 NESTED = r"""
 static volatile unsigned sink;
@@ -75,6 +75,36 @@ def test_an_activity_is_found_where_its_function_was_inlined(cli):
     # 265 of the 2,826 products and squares.
     products = sum(found["activities"][name]["cycles"] for name in ("multiply", "square", "reduce", "invert"))
     assert 0.07 < found["activities"]["invert"]["cycles"] / products < 0.1
+
+
+@pytest.mark.parametrize("core", ["cortex-m3", "ibex-small", "xscale"])
+def test_the_bound_for_products_is_what_a_faster_multiplier_saves_and_their_issue(cli, core):
+    target = (pinned("int-mul", "integer", mul="comba", bits=128), "--core", core)
+    target += tuple(f"--set={key}={value}" for key, value in IDEAL_MEMORY.items())
+    found, _ = profile(cli, *target)
+    fastest = json.loads(cli("run", *target, "--set", "units.mul.latency=1", "--json").out)
+    products = sum(count for name, count in found["histogram"].items() if re.search("mul|mla", name))
+    bounds = [own for name, own in found["bounds"]["kernel_operations"].items() if "mul" in name]
+    saved, cycles = found["cycles"] - fastest["cycles"], sum(own["cycles"] for own in bounds)
+    assert 0 < saved < cycles
+    assert cycles == pytest.approx(saved + products, rel=0.15)
+    assert bounds[0]["speedup"] == found["cycles"] / (found["cycles"] - bounds[0]["cycles"])
+
+
+def test_a_kernel_operation_in_c_has_its_bound_too(cli):
+    found, _ = profile(cli, pinned("int-mul", "integer", bits=128, style="kernel"), "--core", "cortex-m3")
+    assert sum(own["cycles"] for name, own in found["bounds"]["kernel_operations"].items() if "mul" in name) > 16 * 3
+
+
+def test_the_bound_for_a_function_is_the_gain_from_emptying_it(cli, tmp_path):
+    source = '__attribute__((noinline)) void slow(void) {{ __asm__ volatile(".rept {}\\nnop\\n.endr"); }}\n'
+    for name, count in (("full", 900), ("empty", 0)):
+        main = 'int main(void) { slow(); __asm__ volatile(".rept 300\\nnop\\n.endr"); }'
+        (tmp_path / f"{name}.c").write_text(source.format(count) + main)
+    (full, _), (empty, _) = (profile(cli, name, "--core", "cortex-m0plus") for name in ("full.c", "empty.c"))
+    gain, bound = full["cycles"] / empty["cycles"], full["bounds"]["functions"]["slow"]["speedup"]
+    assert gain < bound < 1.02 * gain
+    assert re.search(rf"^slow +90\d +{bound:.2f} ", cli("profile", "full.c", "--core", "cortex-m0plus").out, re.M)
 
 
 def test_each_instruction_ran_as_often_as_in_unicorn(cli):

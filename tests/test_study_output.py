@@ -153,6 +153,7 @@ def test_the_default_tables_and_plots_come_again_from_results_csv_alone(cli, tmp
     )
     assert first == second
     assert {"speedup.svg", "ipc-by-pipeline.width.svg", "heatmap.svg", "cycles.svg", "gates.svg"} < first.keys()
+    assert "pareto.svg" in first
     assert b"memory.latency=7" in first["summary.md"]
 
 
@@ -194,6 +195,9 @@ def test_a_speedup_is_the_product_of_fewer_instructions_and_higher_ipc(cli, tmp_
     (gates,) = rows_of(tmp_path / "out" / "tables" / "gates.csv")
     # A carry-less multiplier has an AND for each pair of bits, and XORs that sum them into 63 columns.
     assert int(gates["gates"]) == 32 * 32 + (32 * 32 - 63)
+    # The core gains a multiplexer for each of those too.
+    added = [int(row["added gates"]) for row in rows_of(tmp_path / "out" / "tables" / "added-gates.csv")]
+    assert added == [int(plain["added_gates"]), int(extended["added_gates"])] == [0, int(gates["gates"]) + 63]
 
 
 def test_the_best_point_goes_by_time_where_clocks_differ(cli, tmp_path):

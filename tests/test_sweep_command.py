@@ -321,7 +321,10 @@ def test_paths_count_from_the_studys_folder(cli, tmp_path):
         (f'{TABLE}value = "cycles.wait_mull"', "7: tables.0.value: unknown column 'cycles.wait_mull'; did you mean"),
         (f'{TABLE}columns = "workload"', "7: tables.0.columns: 'workload' is already in `rows`"),
         (f"{TABLE}where.pipeline.width = [1, 2]", "7: tables.0.where.pipeline.width: has 2 values, so it must also"),
-        (f'{PLOT}kind = "pie"', "7: plots.0.kind: must be 'bars', 'lines', 'heatmap', 'stack' or 'gates', not 'pie'"),
+        (
+            f'{PLOT}kind = "pie"',
+            "7: plots.0.kind: must be 'bars', 'lines', 'heatmap', 'stack', 'gates' or 'pareto', not 'pie'",
+        ),
         (f'{PLOT}kind = "heatmap"\nx = "ext"', "5: plots.0.y: is missing"),
         (f'{PLOT}kind = "bars"\nshare = true', "8: plots.0.share: has no place in a plot of the kind 'bars'"),
         (f'{PLOT}kind = "stack"\nvalue = "ipc"', "8: plots.0.value: a stack is made of causes or of regions' cycles"),

@@ -1,6 +1,7 @@
 """The Pareto front of a figure against a cost, with a label at each point."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from matplotlib.transforms import Bbox
 _GAP, _LETTER, _LINE = 4.5, 0.58, 1.2
 """A label's distance from its point, in points, and the size of a letter, in parts of the type's size."""
 _RINGS = 5
+_CROWD = 11
+"""Points this close could be taken for each other's."""
 
 
 class Mark(NamedTuple):
@@ -27,11 +30,12 @@ def front(marks: Iterable[Mark], more_is_better: bool) -> list[Mark]:
     return kept
 
 
-def _places(width: float, height: float) -> Iterator[tuple[float, float]]:
-    """For a label's lower left corner, from its point, the best first."""
-    for ring in range(_RINGS):
+def _places(width: float, height: float, is_crowded: bool) -> Iterator[tuple[float, float]]:
+    """For a label's lower left corner, from its point, the best first. In a crowd it stands off, with a leader."""
+    for ring in range(is_crowded, _RINGS):
         ups = (_GAP / 2 + ring * height, -_GAP / 2 - (ring + 1) * height)
-        yield from ((x, y) for y in ups for x in (_GAP, -_GAP - width))
+        gaps = (_GAP, _CROWD + _GAP)[: 1 + (ring > 0)]
+        yield from ((x, y) for gap in gaps for y in ups for x in (gap, -gap - width))
 
 
 def label(axes: Axes, marks: Sequence[Mark], best: Sequence[Mark], size: tuple[float, float], type_size: float) -> None:
@@ -51,12 +55,13 @@ def label(axes: Axes, marks: Sequence[Mark], best: Sequence[Mark], size: tuple[f
     for mark in dict.fromkeys([*best, *marks]):
         (x, y), lines = spots[mark], mark.label.split("\n")
         width, height = _LETTER * type_size * max(map(len, lines)), _LINE * type_size * len(lines)
-        boxes = [Bbox.from_bounds(x + dx, y + dy, width, height) for dx, dy in _places(width, height)]
+        is_crowded = any(0 < math.dist((x, y), other) < _CROWD for other in spots.values())
+        boxes = [Bbox.from_bounds(x + dx, y + dy, width, height) for dx, dy in _places(width, height, is_crowded)]
         inside = [box for box in boxes if box.x0 >= 0 and box.x1 <= size[0] and box.y0 >= 0 and box.y1 <= size[1]]
         box = min(inside or boxes, key=lambda box: box.count_overlaps(taken))
         if mark not in best and box.count_overlaps(taken):
             continue
-        taken.append(box)
+        taken.append(box.padded(2, 0))
         is_left, is_below = box.x0 < x, box.y0 < y
         offset = ((box.x1 if is_left else box.x0) - x, (box.y1 if is_below else box.y0) - y)
         leader = {"arrowstyle": "-", "linewidth": 0.3, "color": "#777777", "shrinkA": 0, "shrinkB": 2}
