@@ -102,7 +102,9 @@ def test_a_file_of_release_0_1_gives_the_same_in_any_order(tmp_path):
 
 
 def test_a_sorted_file_with_no_numbers_for_its_points_takes_the_studys_order_or_says_that_it_guesses(tmp_path, written):
-    header, *lines = (line[:-1] for line in lines_of(written / "results.csv"))
+    whole = list(lines_of(written / "results.csv"))
+    point = whole[0].index("point")
+    header, *lines = (line[:point] + line[point + 1 :] for line in whole)
     (tmp_path / "saved.csv").write_text(saved([header, *shuffled(lines)]))
     with pytest.warns(UserWarning, match="taken as the first values: ext=none, clock_mhz=400.0"):
         isalab.redraw(tmp_path / "saved.csv", formats="md")

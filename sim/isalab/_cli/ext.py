@@ -156,7 +156,7 @@ def cost(
 
     \b
     Example:
-      isalab ext cost my_op.toml --core cortex-m3
+      isalab ext cost my_op.toml --core xscale
     """
     from isalab._cores import hardware
     from isalab._cores.core import Core

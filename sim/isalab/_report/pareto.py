@@ -11,8 +11,7 @@ from matplotlib.transforms import Bbox
 _GAP, _LETTER, _LINE = 4.5, 0.58, 1.2
 """A label's distance from its point, in points, and the size of a letter, in parts of the type's size."""
 _RINGS = 5
-_CROWD = 11
-"""Points this close could be taken for each other's."""
+_FAR = 3 * _GAP
 
 
 class Mark(NamedTuple):
@@ -30,12 +29,26 @@ def front(marks: Iterable[Mark], more_is_better: bool) -> list[Mark]:
     return kept
 
 
-def _places(width: float, height: float, is_crowded: bool) -> Iterator[tuple[float, float]]:
-    """For a label's lower left corner, from its point, the best first. In a crowd it stands off, with a leader."""
-    for ring in range(is_crowded, _RINGS):
+def _places(width: float, height: float) -> Iterator[tuple[float, float]]:
+    """For a label's lower left corner, from its point, the best first."""
+    for ring in range(_RINGS):
         ups = (_GAP / 2 + ring * height, -_GAP / 2 - (ring + 1) * height)
-        gaps = (_GAP, _CROWD + _GAP)[: 1 + (ring > 0)]
-        yield from ((x, y) for gap in gaps for y in ups for x in (gap, -gap - width))
+        yield from ((x, y) for gap in (_GAP, _FAR) for y in ups for x in (gap, -gap - width))
+
+
+def _distance(box: Bbox, spot: tuple[float, float]) -> float:
+    x, y = spot
+    return math.hypot(max(box.x0 - x, 0, x - box.x1), max(box.y0 - y, 0, y - box.y1))
+
+
+def _has_leader(box: Bbox, spot: tuple[float, float]) -> bool:
+    return _distance(box, spot) > 1.5 * _GAP
+
+
+def _doubt(box: Bbox, own: tuple[float, float], spots: Iterable[tuple[float, float]]) -> int:
+    """A label that is nearer to another point is taken for that one's, above all without a line to its own."""
+    is_astray = any(_distance(box, spot) < _distance(box, own) for spot in spots)
+    return is_astray * (1 if _has_leader(box, own) else 2)
 
 
 def label(axes: Axes, marks: Sequence[Mark], best: Sequence[Mark], size: tuple[float, float], type_size: float) -> None:
@@ -55,10 +68,9 @@ def label(axes: Axes, marks: Sequence[Mark], best: Sequence[Mark], size: tuple[f
     for mark in dict.fromkeys([*best, *marks]):
         (x, y), lines = spots[mark], mark.label.split("\n")
         width, height = _LETTER * type_size * max(map(len, lines)), _LINE * type_size * len(lines)
-        is_crowded = any(0 < math.dist((x, y), other) < _CROWD for other in spots.values())
-        boxes = [Bbox.from_bounds(x + dx, y + dy, width, height) for dx, dy in _places(width, height, is_crowded)]
+        boxes = [Bbox.from_bounds(x + dx, y + dy, width, height) for dx, dy in _places(width, height)]
         inside = [box for box in boxes if box.x0 >= 0 and box.x1 <= size[0] and box.y0 >= 0 and box.y1 <= size[1]]
-        box = min(inside or boxes, key=lambda box: box.count_overlaps(taken))
+        box = min(inside or boxes, key=lambda box: (box.count_overlaps(taken), _doubt(box, (x, y), spots.values())))
         if mark not in best and box.count_overlaps(taken):
             continue
         taken.append(box.padded(2, 0))
@@ -74,5 +86,5 @@ def label(axes: Axes, marks: Sequence[Mark], best: Sequence[Mark], size: tuple[f
             va="top" if is_below else "bottom",
             size=type_size,
             color="black" if mark in best else "#555555",
-            arrowprops=leader | {"relpos": (is_left, is_below)} if abs(offset[1]) > _GAP else None,
+            arrowprops=leader | {"relpos": (is_left, is_below)} if _has_leader(box, (x, y)) else None,
         ).set_in_layout(False)
