@@ -86,6 +86,7 @@ STRADDLING = ".2byte 0; 1: nop; .option rvc; c.nop; .option norvc;"
         ("lw a0, 0(sp); jal a0, 1f", (4, 3, 3)),
         ("fence; fence.i", (3, 3, 8)),
         ("fence; j 1f", (3, 3, 6)),
+        ("csrr a1, mepc; j 1f", (3, 3, 6)),
         ("lw zero, 0(sp); nop", (3, 2, 3)),
     ],
 )
