@@ -11,7 +11,7 @@ from support import ROOT
 PACKAGE = ROOT / "sim" / "isalab"
 LAYERS = [
     *("_engine", "_boundary", "_base", "_maths", "_form", "_sets", "_ext", "_cores", "_workloads", "_compiler"),
-    *("_match", "_build", "_run", "_explain", "_peers", "_study", "_report", "_papers", "_cli", "_api"),
+    *("_match", "_build", "_run", "_explain", "_peers", "_study", "_discover", "_report", "_papers", "_cli", "_api"),
 ]
 NAMES = {
     "arm": r"\barm(v\d|\b|[_A-Z])|thumb|cortex|umaal",

@@ -8,7 +8,7 @@ from isalab._base.library import WORKLOADS
 from isalab._build import compilers
 
 _PACKAGE = Path(__file__).parent.parent
-_NOT_DECIDING = ("_cli", "_data", "_papers", "_report")
+_NOT_DECIDING = ("_cli", "_data", "_discover", "_papers", "_report")
 
 
 @functools.cache

@@ -73,6 +73,7 @@ class Built(NamedTuple):
     uses: Counter[tuple[str, str]]
     """How often each custom instruction stands in it, by what it does there."""
     fitted: set[str]
+    selection: Selection
 
 
 @dataclass
@@ -345,7 +346,8 @@ class Compiler:
             program.reached = list(dict.fromkeys(kernel for function in functions for kernel in function.inlined))
             program.foreign = [own for function in functions for own in self._callees(function) if not own.build]
             if self.in_c:
-                program.functions = [Built(k, (own := self._tune(k)).selection.customs(), own.fitted) for k in kernels]
+                tuned = zip(kernels, map(self._tune, kernels), strict=True)
+                program.functions = [Built(k, own.selection.customs(), own.fitted, own.selection) for k, own in tuned]
                 program.units = {
                     f"{kernel.name}.c": c_text.function(self._tune(kernel).selection) for kernel in kernels
                 }
@@ -385,7 +387,7 @@ class Compiler:
                 lines += [(text, (replace(kernel, name=program.entries[kernel]),)) for text, _ in entry]
             frames.append(own)
             selection = self._allocate(kernel, kernel not in private, searches).lowered.selection
-            program.functions.append(Built(kernel, selection.customs(), self._tune(kernel).fitted))
+            program.functions.append(Built(kernel, selection.customs(), self._tune(kernel).fitted, selection))
             regions = (region for region in selection.function.regions if region.kind == "table" and region.escapes)
             tables |= {printing.table_name(region): printing.table(region, assembly) for region in regions}
         program.lines = [kernels for _, kernels in lines]

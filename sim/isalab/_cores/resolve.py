@@ -115,6 +115,12 @@ def _with_access(timing: Class, access: Class, loads: bool) -> Class:
     return replace(timing, cases=tuple(map(joined, timing.cases)), port=Port(access.unit, own.interval, wait))
 
 
+def port_cycles(core: Core, reads: int, writes: int) -> int:
+    """In which so many registers can be read and written."""
+    cycles: int = max(1, -(-reads // core["pipeline.read_ports"])) + max(0, (writes - 1) // core["pipeline.write_ports"])
+    return cycles
+
+
 def _custom_class(core: Core, instruction: Instruction, encoding: Encoding, own: Mapping[str, Class]) -> Class:
     timing = instruction.definition.file.timing
     if timing.latency is None:
@@ -127,7 +133,7 @@ def _custom_class(core: Core, instruction: Instruction, encoding: Encoding, own:
 
     # Register ports and fetch are not the unit's, so no setting of the unit makes them faster.
     reads, writes = (sum(o.registers for o in side) for side in (instruction.inputs, instruction.outputs))
-    ports = max(1, -(-reads // core["pipeline.read_ports"])) + max(0, (writes - 1) // core["pipeline.write_ports"])
+    ports = port_cycles(core, reads, writes)
     fetch = 8 * encoding.bytes // min(core.architecture.instruction_bits) - 1
 
     def slowed(rule: Rule) -> Rule:
@@ -147,6 +153,12 @@ def classes(core: Core, extensions: Extensions) -> dict[str, Class]:
     return own | {
         f"ext_{i.name}": _custom_class(core, i, extensions.encodings[i.name], own) for i in extensions.instructions
     }
+
+
+def latency_of(core: Core, name: str) -> int:
+    """Of one of the architecture's classes: the most cycles until all its results are ready."""
+    cases = _with_unit_settings(core, _own_class(core, name), bool(_overridden_timing(core, name))).cases
+    return max(max(rule.result, rule.second) for rule in cases)
 
 
 def idle_settings(core: Core, definitions: Collection[Definition]) -> list[str]:

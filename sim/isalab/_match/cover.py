@@ -33,22 +33,6 @@ class Cover:
                 cost += math.inf if step > 0 and node in self._loaded else node.cost * is_here
         return cost
 
-    def _count_effects(self) -> None:
-        """The uses by what is not in the graph."""
-        function, values = self.graph.function, self.graph.values
-        waiting = [line for line in function.lines() if not line.is_pure]
-        seen = set(waiting)
-        self._count(self.graph.stores, 1)
-        while waiting:
-            access = self.graph.accesses.get(reader := waiting.pop())
-            for name in [access.address.base] if access else reader.reads:
-                line = function.defined.get(name)
-                if name in values:
-                    self._count(values[name].words, 1)
-                elif line and line not in seen:
-                    seen.add(line)
-                    waiting.append(line)
-
     def _saving(self, use: Use, keeps: bool = False) -> float:
         """Of the core's own instructions. Unless it `keeps` the change, the graph stays as it was.
 
@@ -138,7 +122,7 @@ class Cover:
         return line
 
     def run(self) -> list[Use]:
-        self._count_effects()
+        self._count(self.graph.outer_uses(), 1)
         chosen = []
         for use in self._candidates():
             if any(offer.root in self._replaced or not offer.root.uses for offer in use.offers):

@@ -5,51 +5,26 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias
 
 from isalab._compiler import patterns
 from isalab._compiler.patterns import BIT, WORDS, Feed, Pattern, Signature
 from isalab._form import proofs
 from isalab._form.values import FOLD, Builder, Form, LimitError
-from isalab._match import meanings, proving
+from isalab._match import proving
+from isalab._match.cutter import CARRY_LESS, Cut, Cutter, Places
 from isalab._match.graph import Node
 
-_MAX_CUTS, _MAX_WIDER = 32, 8
-# In operations.
-_SMALL = 10
 _MAX_IMMEDIATES = 1024
 _MAX_DEPTH = 200
 # After so many proofs in one function that ran past their limit, the solver is not asked again.
 _MAX_UNDECIDED = 3
-# No carry-less product is written with fewer operations.
-_CARRY_LESS = 16
-_TAKES_CONSTANTS = ("add", "sub", "mul", "and", "or", "xor", "fshl", "fshr", "select", "ult", "ugt", "eq")
 
 Binding: TypeAlias = tuple[Node | int | None, ...]
 """For each input of an instruction: a word, a constant, or None if it does not matter."""
 _Given: TypeAlias = tuple[int | None, ...]
 """A binding with `~` its number for each leaf."""
-_Places: TypeAlias = tuple[int, ...]
 
-
-class _Shape(NamedTuple):
-    """What a cone computes of its leaves."""
-
-    what: Form | int | None
-    """An operation, a constant, or None for a leaf. With operands, None puts words together."""
-    operands: tuple[tuple[int, _Places], ...]
-    """The number of each one's shape, and which leaves it takes."""
-    size: int
-    depth: int
-    multiplies: bool
-
-
-class Cut(NamedTuple):
-    leaves: tuple[Node, ...]
-    shape: int
-    members: frozenset[Node]
-    constants: int
-    """How many of its leaves are."""
 
 
 class Offer(NamedTuple):
@@ -165,87 +140,13 @@ class Finder:
         )
         self._constant_sizes = sorted({*immediates, word - 1, word})
         plain = (sum(not pattern.is_enumerated(name) for name in pattern.row.inputs) for pattern in available)
-        self._most_leaves = min(WORDS + 1, max(plain, default=0))
-        self._shapes, self._numbers = [_Shape(None, (), 0, 0, False)], dict[object, int]()
+        cutter = Cutter(word, min(WORDS + 1, max(plain, default=0)))
+        self._cuts, self._shapes = cutter.cuts, cutter.shapes
         self.undecided: dict[object, list[Offer]] = {}
         """In the function at hand, by the proof that ran past its limit."""
         self._found = functools.cache(self._look_up)
         self._form = functools.cache(self._build)
         self._signature = functools.cache(self._evaluate)
-
-    def _shape(self, what: Form | int | None, parts: Sequence[Cut], leaves: Sequence[Node], multiplies: bool) -> int:
-        operands = tuple((part.shape, tuple(map(leaves.index, part.leaves))) for part in parts)
-        # A shape keeps its form alive, so no other takes its id.
-        key = (what if isinstance(what, int) else (id(what),), operands)
-        if (number := self._numbers.get(key)) is None:
-            below = [self._shapes[part.shape] for part in parts]
-            size = min(_CARRY_LESS, 1 + sum(shape.size for shape in below))
-            depth = 1 + max((shape.depth for shape in below), default=0)
-            number = self._numbers[key] = len(self._shapes)
-            self._shapes.append(_Shape(what, operands, size, depth, multiplies or any(own.multiplies for own in below)))
-        return number
-
-    def _as_leaf(self, word: Node) -> list[Cut]:
-        if word.known is not None:
-            return [Cut((), self._shape(word.known, (), (), False), frozenset(), 0)]
-        return [Cut((word,), 0, frozenset([word]), 0)] if word.home else []
-
-    def _in_register(self, node: Node) -> list[Cut]:
-        """A constant as a leaf, if one word holds it."""
-        low = node.words[0]
-        if node.known is None or low.high < 2:
-            return []
-        leaf = Cut((low,), 0, frozenset([low]), 1)
-        if node.known == low.known:
-            return [leaf]
-        extended = self._shape(meanings.form("sext", node.bits, (self.word,), 0, ()), [leaf], leaf.leaves, False)
-        return [leaf._replace(shape=extended)] * ((1 << node.bits) - node.known <= 1 << self.word - 1)
-
-    def _merged(self, what: Form | None, sides: Sequence[Sequence[Cut]], multiplies: bool) -> list[Cut]:
-        """Those with the fewest leaves. Of those that have all the leaves of another, only a few small ones: there one
-        leaf is computed from another, as are the terms of `x ^ rotr(x, 9) ^ rotr(x, 17)`."""
-        found: dict[frozenset[Node], tuple[Cut, ...]] = {frozenset(): ()}
-        for side in sides:
-            earlier, found = found, {}
-            for members, parts in earlier.items():
-                for cut in side:
-                    if len(both := members | cut.members) <= self._most_leaves:
-                        found.setdefault(both, (*parts, cut))
-        cuts, wider = list[Cut](), list[Cut]()
-        for members in sorted(found, key=len):
-            parts = found[members]
-            constants = sum(leaf.known is not None for leaf in members) if any(p.constants for p in parts) else 0
-            is_wider = any(cut.constants == constants and cut.members < members for cut in cuts)
-            if constants > 1 or (is_wider and sum(self._shapes[part.shape].size for part in parts) >= _SMALL):
-                continue
-            leaves = tuple(dict.fromkeys(leaf for part in parts for leaf in part.leaves))
-            cut = Cut(leaves, self._shape(what, parts, leaves, multiplies), members, constants)
-            (wider if is_wider else cuts).append(cut)
-            if len(cuts) == _MAX_CUTS:
-                break
-        return cuts + sorted(wider, key=lambda cut: self._shapes[cut.shape].size)[:_MAX_WIDER]
-
-    def _own_cuts(self, node: Node) -> list[Cut]:
-        """The last has the node's own words as its leaves."""
-        sides = [cast(list[Cut], operand.cuts) for operand in node.operands]
-        if node.name in _TAKES_CONSTANTS:
-            sides = [side + self._in_register(operand) for side, operand in zip(sides, node.operands, strict=True)]
-        cuts = self._merged(node.form, sides, node.name == "mul") if node.form else []
-        if node.words[0] is node:
-            return cuts + self._as_leaf(node)
-        return cuts + self._merged(None, [self._as_leaf(word) for word in node.words], False)
-
-    def _cuts(self, root: Node) -> list[Cut]:
-        waiting, done = [root], set[Node]()
-        while waiting:
-            node = waiting[-1]
-            if missing := [own for own in node.operands if not own.cuts and own not in done]:
-                waiting += missing
-                continue
-            if not node.cuts and node not in done:
-                node.cuts = [*self._own_cuts(node)]
-            done.add(waiting.pop())
-        return cast(list[Cut], root.cuts)
 
     def sources(self, node: Node) -> frozenset[Node]:
         """The leaves of its cones with the fewest."""
@@ -263,7 +164,7 @@ class Finder:
         build = Builder(sizes)
 
         @functools.cache
-        def value(number: int, leaves: _Places) -> int:
+        def value(number: int, leaves: Places) -> int:
             what, below, *_ = self._shapes[number]
             operands = [value(own, tuple(leaves[at] for at in places)) for own, places in below]
             if isinstance(what, Form):
@@ -298,7 +199,7 @@ class Finder:
             pattern
             for pattern in (self._offsets if is_offset else self.patterns)
             if frozenset(sources or ()) in _feeds(pattern)
-            and (not pattern.products or (own.multiplies if "mul" in pattern.products else own.size >= _CARRY_LESS))
+            and (not pattern.products or (own.multiplies if "mul" in pattern.products else own.size >= CARRY_LESS))
         ]
         if own.depth > _MAX_DEPTH or not likely or not sources:
             return []

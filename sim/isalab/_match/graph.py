@@ -6,7 +6,7 @@ gives words, so only those are leaves and results of a match, and only those hav
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,6 +29,9 @@ class Node:
     name: str = "leaf"
     form: Form | None = None
     operands: tuple["Node", ...] = ()
+    constant: int = 0
+    table: tuple[int, ...] = ()
+    """Those of its operation."""
     words: tuple["Node", ...] = ()
     """The lowest first. A word has just itself."""
     needs: Sequence["Node"] = ()
@@ -144,11 +147,27 @@ class Graph:
             else:
                 self.value(access.bits, line.name or "")
 
+    def outer_uses(self) -> Iterator[Node]:
+        """The stores, and each word as often as something reads it that is not in the graph."""
+        waiting = [line for line in self.function.lines() if not line.is_pure]
+        seen = set(waiting)
+        yield from self.stores
+        while waiting:
+            access = self.accesses.get(reader := waiting.pop())
+            for name in [access.address.base] if access else reader.reads:
+                line = self.function.defined.get(name)
+                if name in self.values:
+                    yield from self.values[name].words
+                elif line and line not in seen:
+                    seen.add(line)
+                    waiting.append(line)
+
     def _node(self, name: str, bits: int, *operands: Node, constant: int = 0, table: tuple[int, ...] = ()) -> Node:
         """Without its words, if it has several."""
         own = Operation(name, bits, (), constant, table)
         form = meanings.form(name, bits, tuple(operand.bits for operand in operands), constant, table)
         node = Node(bits, meanings.highest(own, [operand.high for operand in operands]), name, form, operands)
+        node.constant, node.table = constant, table
         node.nearness = _NEAR if name == "mul" else max(0, *(operand.nearness - 1 for operand in operands))
         if bits <= self.word:
             node.needs = [word for operand in operands for word in operand.words]
@@ -157,7 +176,7 @@ class Graph:
         return node
 
     def _part(self, whole: Node, at: int) -> Node:
-        word = Node(self.word, 0, "word", _word_form(whole.bits, self.word, at), (whole,), nearness=whole.nearness)
+        word = Node(self.word, 0, "word", _word_form(whole.bits, self.word, at), (whole,), at, nearness=whole.nearness)
         reach = at + 1 if whole.name in ("add", "sub", "mul") else _MAX_WORDS
         word.needs = [own for operand in whole.operands for own in operand.words[:reach]]
         word.cost = self.products.high if whole.name == "mul" else meanings.cost(whole.name)

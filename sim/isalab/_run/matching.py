@@ -20,7 +20,7 @@ from isalab._build.own_code import Sources
 from isalab._build.version import own_digest
 from isalab._cores import resolve
 from isalab._match import hints
-from isalab._match.edits import Edits, Hints, Key
+from isalab._match.edits import Edits, Hints, Key, Style
 from isalab._match.ir import Module, callees
 from isalab._match.target import can_match
 from isalab._run import claims
@@ -263,6 +263,14 @@ class _Trial:
                     best = self._hinted(best, matcher, given)
         return best
 
+    def roughly(self, names: Collection[str]) -> int:
+        """The cycles with one version of each of these functions, which has only the matches that seem to pay."""
+        base, matcher = self._substituted(), own_code.matcher(self.machine, may_use_state=True)
+        functions = self.sources.functions({*names} & base.linked, base.edits, lambda *_: True)
+        style = Style(is_eager=False, in_state=bool(matcher.accumulator))
+        versions = {key: matcher.version(module, key[1], style) for key, module in functions.items() if key[1] in names}
+        return self._checked(self._with(base, {key: own for key, own in versions.items() if own.places})).cycles
+
     def warnings(self) -> Iterator[str]:
         yield from dict.fromkeys(self.notes)
         for instruction in dict.fromkeys(place.instruction for place in self.undecided):
@@ -283,7 +291,7 @@ def _matched(best: _Candidate, sources: Sources) -> list[dict[str, Any]]:
     return [dict(zip(("instruction", "function", "operation", "places", "lines"), own, strict=True)) for own in found]
 
 
-def _obstacle(sources: Sources) -> str | None:
+def obstacle(sources: Sources) -> str | None:
     """Why nothing can be matched."""
     if not any(unit.is_c for unit in sources.units.values()):
         return "its sources are all assembly"
@@ -297,7 +305,7 @@ def choose(label: str, project: Project, machine: Machine, options: Options) -> 
     claims.check_names(project)
     with own_code.sources(project, machine) as sources:
         plain = Executable(label, sources.link(sources.objects), machine.extensions)
-        said, why = [sources.warnings] * bool(sources.warnings), _obstacle(sources)
+        said, why = [sources.warnings] * bool(sources.warnings), obstacle(sources)
         if why or machine.use == "explicit" or not machine.extensions.instructions:
             unused, notes = unmatched(plain, machine.core, why or "")
             return Choice(plain, said + notes, [], unused)
@@ -312,3 +320,9 @@ def choose(label: str, project: Project, machine: Machine, options: Options) -> 
     edits = best.edits._replace(styles={key: own.style for key, own in best.versions.items()})
     warnings = [*said, *trial.warnings()]
     return Choice(best.executable, warnings, _matched(best, sources), unused, edits if any(edits) else None)
+
+
+def roughly(label: str, sources: Sources, options: Options, functions: Collection[str]) -> int:
+    """The program's cycles after one try at matching these functions."""
+    plain = Executable(label, sources.link(sources.objects), sources.machine.extensions)
+    return _Trial(sources, plain, options).roughly(functions)

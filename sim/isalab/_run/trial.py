@@ -245,3 +245,11 @@ def _with_or_without(instance: Instance, machine: Machine, core: Core, options: 
 def choose(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
     choice = _with_or_without(instance, machine, core, options)
     return _Trial(choice.instance, machine, core, options).tuned(choice)
+
+
+def roughly(
+    instance: Instance, machine: Machine, core: Core, options: Options, values: Mapping[str, Value] | None
+) -> float:
+    """The workload's cycles in code that is made in haste: with these algorithms, or else with those of a trial."""
+    trial = _Trial(instance, machine, core, options)
+    return trial.roughly(values or trial.algorithms().values)

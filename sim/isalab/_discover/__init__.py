@@ -1,0 +1,1 @@
+"""Proposes instructions for some programs, and measures them."""
