@@ -55,7 +55,7 @@ CHANGES = [
     ("pipeline.store_queue", 1, OUT_OF_ORDER),
     ("pipeline.mispredict_penalty", 9, {}),
     ("pipeline.shift_penalty", 0, {}),
-    ("pipeline.overwrite", "waits", {"classes.load.result": 30, "classes.store.issue": 1, "pipeline.width": 2}),
+    ("pipeline.overwrite", "waits", {"classes.alu.result": 9}),
     ("pipeline.multi_cycle", "blocking", {}),
     ("classes.branch.redirects", "in-decode", {"classes.alu.issue": 3}),
     ("classes.store.redirects", "always", {}),
@@ -125,11 +125,13 @@ def test_a_key_changes_timing(key, value, beside):
 
 
 def test_no_key_is_left_out():
-    # These say what the chip or the program is. test_avr_programs.py and test_own_code.py have them.
+    # These change no cycle of a given program. test_avr_programs.py, test_own_code.py and test_energy.py have them.
     others = {
         "summary",
         "architecture",
         "clock_mhz",
+        "power_mw",
+        "classes.*.energy_pj",
         "rtl",
         *(key for key in KEYS if key.startswith(("chip.", "toolchain."))),
     }
