@@ -3,9 +3,21 @@
 Only the names in `__all__`, and those of `isalab.papers`, are public.
 """
 
-from isalab._api import Run, redraw, run, sweep
+from isalab._api import Discovery, Proposal, Run, discover, redraw, run, sweep
 from isalab._base.errors import InputError, IsalabError, RunError
 
-__all__ = ["InputError", "IsalabError", "Run", "RunError", "__version__", "redraw", "run", "sweep"]
+__all__ = [
+    "Discovery",
+    "InputError",
+    "IsalabError",
+    "Proposal",
+    "Run",
+    "RunError",
+    "__version__",
+    "discover",
+    "redraw",
+    "run",
+    "sweep",
+]
 
 __version__ = "0.1.0"

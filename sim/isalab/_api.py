@@ -14,6 +14,7 @@ from isalab._base.errors import InputError
 if TYPE_CHECKING:
     import polars
 
+    from isalab._cores.core import Setting
     from isalab._study.results import Results
     from isalab._study.study import Study
 
@@ -43,6 +44,30 @@ class Run:
     binary: str = field(repr=False)
     matched: list[dict[str, Any]] = field(repr=False, default_factory=list)
     unused: dict[str, str] = field(repr=False, default_factory=dict)
+    energy_nj: float | None = field(repr=False, default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """A set of instructions. The fields are those of a proposal in `isalab discover --json`."""
+
+    ext: list[str]
+    cycles: int
+    speedup: float
+    gates: int | None
+    gates_alone: int | None = field(repr=False)
+    files: list[str] = field(repr=False)
+    targets: list[dict[str, Any]] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery:
+    """The proposals come fastest first. After Ctrl-C it is not `complete`."""
+
+    baseline_cycles: int
+    proposals: list[Proposal]
+    complete: bool
+    baseline: list[dict[str, Any]] = field(repr=False)
 
 
 def _text(argument: str, name: object) -> str:
@@ -66,6 +91,17 @@ def _count(argument: str, value: int | None, most: int) -> int | None:
 def _warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, stacklevel=3)
+
+
+def _overrides(settings: Mapping[str, Any] | None) -> dict[str, "Setting"]:
+    from isalab._base.files import Document, as_toml
+    from isalab._cores.core import parse_setting
+
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"settings: must be a dictionary of core keys, not {settings!r:.60}")
+    document = Document.of(Path("settings"), as_toml(settings or {}))
+    given = document.flat(document.data).items()
+    return {key: parse_setting(key, value, f"settings: {key}", overrides=True) for key, value in given}
 
 
 def _study(study: Name | Mapping[str, Any], backend: str | None = None) -> "Study":
@@ -111,20 +147,14 @@ def run(
     `settings` are core keys, as in `{"pipeline.width": 2}`, and `regions` are functions to time. Raises `InputError`
     for bad input, and `RunError` for a guest fault, a limit reached or a wrong answer.
     """
-    from isalab._base.files import Document, as_toml
-    from isalab._cores.core import parse_setting
     from isalab._peers import backends
     from isalab._peers.prepared import Prepared
     from isalab._run.simulate import Options
 
-    if not isinstance(settings, Mapping | None):
-        raise InputError(f"settings: must be a dictionary of core keys, not {settings!r:.60}")
+    overrides = _overrides(settings)
     options = Options.of(
         _count("max_instructions", max_instructions, _MAX_INSTRUCTIONS), False, _texts("regions", regions)
     )
-    document = Document.of(Path("settings"), as_toml(settings or {}))
-    given = document.flat(document.data).items()
-    overrides = {key: parse_setting(key, value, f"settings: {key}", overrides=True) for key, value in given}
     names = _text("target", target), _text("core", core), _texts("ext", ext)
     ready = Prepared.of(*names, overrides, options, backends.named(_text("backend", backend)))
     _warn(ready.warnings)
@@ -181,6 +211,45 @@ def sweep(
         heard.append(f"{len(failed)} of {len(finished.results.rows)} points failed; the first: {failed[0]}")
     _warn([*finished.warnings, *heard])
     return _frame(finished.results)
+
+
+def discover(
+    targets: Name | Iterable[Name],
+    *,
+    core: Name = "xscale",
+    ext: Name | Iterable[Name] = (),
+    settings: Mapping[str, Any] | None = None,
+    count: int = 4,
+    max_gates: int | None = None,
+    out: Name | None = None,
+    max_instructions: int | None = None,
+    progress: bool = True,
+) -> Discovery:
+    """Proposes instructions for one or several programs and measures them, as `isalab discover` does.
+
+    Their files are written to `out`, or else to a folder under `out/`.
+    """
+    from isalab._discover.discovery import Question
+    from isalab._report import discovery as report
+    from isalab._report.progress import progress as shown
+
+    def say(message: str) -> None:
+        if progress:
+            print(message, file=sys.stderr, flush=True)
+
+    for argument, value in (("count", count), ("max_gates", max_gates or 0)):
+        if type(value) is not int:
+            raise InputError(f"{argument}: must be a whole number, not {value!r:.60}")
+    names = _texts("targets", targets), _text("core", core), _texts("ext", ext)
+    limit, heard = _count("max_instructions", max_instructions, _MAX_INSTRUCTIONS), list[str]()
+    question = Question(*names, _overrides(settings), None if out is None else Path(_text("out", out)), limit)
+    bar = shown("discover", "steps") if progress else contextlib.nullcontext(lambda done, total: None)
+    found = question.answer(count, max_gates, say, bar)
+    report.write(found, heard.append)
+    _warn([*found.warnings, *heard, *["the search was interrupted"] * (not found.is_complete)])
+    given = found.as_json()
+    given["proposals"] = [Proposal(**own) for own in given["proposals"]]
+    return Discovery(**{entry.name: given[entry.name] for entry in fields(Discovery)})
 
 
 def redraw(

@@ -10,6 +10,8 @@ from isalab._base.library import CORES, INSTRUCTIONS
 from isalab._base.output import make_folder as make_folder
 from isalab._base.output import write as write
 
+INTERRUPTED = 130
+
 
 def workload_names() -> list[str]:
     from isalab._workloads.catalogue import entries

@@ -9,12 +9,13 @@ import typer
 
 from isalab import __version__
 from isalab._base.errors import IsalabError, SetupError
-from isalab._cli import core, explain, ext, lists, paper, pipeline, run, sweep
+from isalab._cli import core, discover, explain, ext, lists, paper, pipeline, run, sweep
 from isalab._cli.common import application, say
 
 app = application("What would this instruction, on this pipeline, buy my public-key code?", "isalab sweep demo")
 app.command()(run.run)
 app.command()(sweep.sweep)
+app.command()(discover.discover)
 app.command()(paper.paper)
 app.command()(explain.profile)
 app.command()(pipeline.pipeline)

@@ -9,12 +9,10 @@ import typer
 
 from isalab._base.errors import InputError, RunError, SetupError
 from isalab._base.library import STUDIES
-from isalab._cli.common import LimitOption, NoMemoOption, say, warn
+from isalab._cli.common import INTERRUPTED, LimitOption, NoMemoOption, say, warn
 
 if TYPE_CHECKING:
     from isalab._study.conduct import Conductor, Finished
-
-_INTERRUPTED = 130
 
 
 def _forecast(conductor: "Conductor") -> None:
@@ -38,7 +36,7 @@ def _run(conductor: "Conductor") -> "Finished":
         return conductor.run(progress(conductor.study.name))
     except KeyboardInterrupt:
         say("Interrupted." + " The same command goes on from here." * (not conductor.no_cache))
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def _print(text: str) -> None:
@@ -123,7 +121,7 @@ def sweep(
         say(f"Interrupted. {folder.path / RESULTS} is complete, but its tables, plots and report are not yet made.")
         say("Those that were out of date are removed. The same command, or --redraw, makes the new ones.")
         warn(f"{path}: was edited, so it stays, though it may be out of date" for path in folder.edited())
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED) from None
     say(f"Wrote {RESULTS}{', report.html' * ('html' in wanted)} and the rest to {folder.path}")
     if failed := sum(row["status"] == "failed" for row in rows):
         raise RunError(f"{failed} of {len(rows)} points failed")

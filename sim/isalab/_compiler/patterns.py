@@ -167,13 +167,13 @@ def samples(word: int) -> list[list[int]]:
     ]
 
 
-def _fed(feed: Feed, sample: Sequence[int], form: Form) -> list[int]:
+def fed(feed: Feed, sample: Sequence[int] | Mapping[int, int], form: Form) -> list[int]:
     return [~source if source < 0 else sample[source] & form.nodes[at].high for at, source in enumerate(feed)]
 
 
 def signatures(form: Form, feeds: Sequence[Feed], word: int) -> list[list[Signature]]:
     """For each feed, that of each output."""
-    results = proofs.evaluate(form, [_fed(feed, sample, form) for feed in feeds for sample in samples(word)])
+    results = proofs.evaluate(form, [fed(feed, sample, form) for feed in feeds for sample in samples(word)])
     return [list(zip(*results[at : at + _SAMPLES], strict=True)) for at in range(0, len(results), _SAMPLES)]
 
 

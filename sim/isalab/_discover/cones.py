@@ -201,7 +201,7 @@ class Cones:
             yield Site(skeleton, constants, self.flow.function, self.flow.runs / cycles, saved, replaced)
 
 
-def has_long_arithmetic(flows: Sequence[Flow]) -> bool:
-    """Whether there are sums or products of several words, which is what most of the library is for."""
-    nodes = (node for flow in flows for node in flow.nodes)
-    return any(node.name == "word" and node.operands[0].name in ("add", "sub", "mul") for node in nodes)
+def in_long_arithmetic(flows: Sequence[Flow]) -> float:
+    """The cycles in the high words of sums and products, which is what most of the library is for."""
+    words = ((flow.runs, node) for flow in flows for node in flow.nodes if node.name == "word")
+    return sum(runs * node.cost for runs, node in words if node.operands[0].name in ("add", "sub", "mul"))

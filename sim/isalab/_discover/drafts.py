@@ -4,9 +4,10 @@ import functools
 import itertools
 import json
 import random
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from isalab._discover.latency import Costs
 from isalab._ext import semantics
@@ -73,14 +74,21 @@ class Draft:
             return ", ".join(f"{name} = {value if name in self.immediates else hex(value)}" for name, value in pairs)
 
         for given, results in zip(rows, proofs.evaluate(form, rows), strict=True):
-            yield from ("", "[[examples]]", f"in = {{ {table(inputs, given)} }}", f"out = {{ {table(outputs, results)} }}")
+            yield from (
+                "",
+                "[[examples]]",
+                f"in = {{ {table(inputs, given)} }}",
+                f"out = {{ {table(outputs, results)} }}",
+            )
 
     def text(self, costs: Costs) -> str:
         timing = costs.timing(self.lowered[0])
         sizes = ", ".join(f"{name} = {bits}" for name, bits in self.immediates.items())
         is_one = len(self.lines) == 1 and "\n" not in self.lines[0]
         lines = [
-            *textwrap.wrap(f"Proposed by isalab discover{self.origin}.", _COLUMNS, initial_indent="# ", subsequent_indent="# "),
+            *textwrap.wrap(
+                f"Proposed by isalab discover{self.origin}.", _COLUMNS, initial_indent="# ", subsequent_indent="# "
+            ),
             f"summary = {json.dumps(self.summary)}",
             f"words = [{self.word}]",
             *[f"inputs = {json.dumps(self.inputs)}"] * bool(self.inputs),
@@ -101,12 +109,16 @@ class Draft:
         results = [name for name in self.outputs if name not in self.inputs]
         free = [name for name in self.inputs if name not in (*self.outputs, *self.immediates)]
         names = dict(zip(results, free, strict=False))
-        lines = [*self.lines, f"{', '.join(names.values())} = {', '.join(names)}"] if names else list(self.lines)
-        if len(names) == 1 and self.lines[-1].startswith(f"{results[0]} = "):
-            lines = [*self.lines[:-1], free[0] + self.lines[-1].removeprefix(results[0])]
+        lines, moved = list(self.lines), dict[str, str]()
+        for result, name in names.items():
+            at = next(at for at, line in enumerate(lines) if line.startswith(f"{result} = "))
+            if re.search(rf"\b{name}\b", "\n".join(lines[at + 1 :])):
+                moved[result] = name
+            else:
+                lines[at] = name + lines[at].removeprefix(result)
+        lines += [f"{name} = {result}" for result, name in moved.items()]
         summary = "; ".join(lines) if self.summary == "; ".join(self.lines) else self.summary
-        outputs, pairs = [names.get(name, name) for name in self.outputs], [n for n in self.pairs if n not in names]
-        return Draft(self.name, summary, self.inputs, outputs, lines, self.word, self.immediates, pairs, self.origin)
+        return replace(self, summary=summary, outputs=[names.get(name, name) for name in self.outputs], lines=lines)
 
 
 def of_kernel_operations(word: int) -> list[Draft]:

@@ -75,7 +75,9 @@ def _selected_nodes(block: Selected, machine: Machine) -> list[Node]:
             node = Node(word, own.high, home=("", word, 0))
             if own.operands and own.op not in ("load", "address") and (own in costs or is_covered):
                 operands = [node_of(operand, operand not in inputs) for operand in own.operands]
-                operands = [constant(0)] * (own.op == "neg") + operands + [constant((1 << word) - 1)] * (own.op == "not")
+                operands = (
+                    [constant(0)] * (own.op == "neg") + operands + [constant((1 << word) - 1)] * (own.op == "not")
+                )
                 node.name, node.constant, node.cost = _NAMES.get(own.op, own.op), own.number, costs.get(own, 0)
                 node.operands = node.needs = tuple(operands)
                 node.form = meanings.form(node.name, word, (word,) * len(operands), own.number, ())
@@ -107,7 +109,9 @@ def of_workload(program: Program, machine: Machine, measured: Profiled) -> Itera
                 yield Flow(built.kernel.name, calls * block.block.weight, _selected_nodes(block, machine))
 
 
-def _block_runs(sources: Sources, functions: Mapping[Key, ir.Module], edits: Edits, options: Options) -> Counter[object]:
+def _block_runs(
+    sources: Sources, functions: Mapping[Key, ir.Module], edits: Edits, options: Options
+) -> Counter[object]:
     """By function and label. They are counted in a copy of the program that has a symbol in each block."""
     blocks, texts = list[tuple[Key, str]](), {}
     for key, module in functions.items():

@@ -106,7 +106,9 @@ def _ways(sites: Sequence[Site], word: int) -> Iterator[_Holes]:
         weights[site.constants] = weights.get(site.constants, 0) + site.runs * site.saved
     rows, total = sorted(weights, key=lambda row: -weights[row]), math.fsum(weights.values())
     yield _Holes(rows[0], rows[:1])
-    count = next(n for n in range(1, len(rows) + 1) if math.fsum(map(weights.__getitem__, rows[:n])) >= _NEARLY_ALL * total)
+    count = next(
+        n for n in range(1, len(rows) + 1) if math.fsum(map(weights.__getitem__, rows[:n])) >= _NEARLY_ALL * total
+    )
     if count > _FEW_ROWS and (own := _by_value(rows, word) or _by_value(rows[:count], word)):
         yield own
     if count > 1:

@@ -58,21 +58,20 @@ def _ignore_interrupts() -> None:
 
 
 class Search:
-    """`allows` says whether a set may be proposed. `report` hears how many tasks are done, and of about how many."""
+    """`allows` says whether a set may be proposed."""
 
-    def __init__(
-        self,
-        jobs: Sequence[Job],
-        candidates: Candidates,
-        allows: Callable[[Choice], bool],
-        report: Callable[[int, int], None],
-    ) -> None:
-        self.jobs, self.candidates, self.allows, self.report = jobs, candidates, allows, report
+    def __init__(self, jobs: Sequence[Job], candidates: Candidates, allows: Callable[[Choice], bool]) -> None:
+        self.jobs, self.candidates, self.allows = jobs, candidates, allows
+        self.report: Callable[[int, int], None] = lambda done, total: None
         self.trials: dict[Choice, Trial] = {}
         """All that has been measured so far."""
         self.warnings = list[str]()
-        self._pool = ProcessPoolExecutor(min(local_cores(), _MAX_WORKERS), initializer=_ignore_interrupts)
+        # What a worker leaves when it is ended goes with the folder.
+        self._pool = ProcessPoolExecutor(
+            min(local_cores(), _MAX_WORKERS), initializer=_ignore_interrupts, env={"TMPDIR": str(candidates.folder)}
+        )
         self._done = self._started = self._rounds_left = 0
+        self._surveys = dict[Choice, list[Survey]]()
         self._gains = dict[Candidate, float]()
         """By what factor each was faster when it was last screened."""
 
@@ -129,7 +128,9 @@ class Search:
     def _round(self, held: Trial, is_first: bool) -> Trial:
         """The fastest set with one more instruction, if that is faster."""
         choice = held.choice
-        surveys = self._results(self._start(tasks.survey, choice))
+        if choice not in self._surveys:
+            self._surveys = {choice: self._results(self._start(tasks.survey, choice))}
+        surveys = self._surveys[choice]
         hints = [own.hints for own in surveys]
         before = self._start(tasks.screen, choice, hints)
         if is_first:
@@ -151,17 +152,31 @@ class Search:
         trials = self._measured([own.used for own in trials])
         for own in finalists:
             self._gains[own] = 0
-        return min([own for own in trials if own.cycles * (1 + _GAIN) < held.cycles] or [held], key=lambda own: own.cycles)
+        return min(
+            [own for own in trials if own.cycles * (1 + _GAIN) < held.cycles] or [held], key=lambda own: own.cycles
+        )
 
     def _earlier(self, held: Choice) -> list[Candidate]:
         """Those for kernels that gained most when they were last tried. Cones are found anew in each round."""
         gaining = [own for own, gain in self._gains.items() if own.serves_kernels and gain > 1 + _GAIN]
         return sorted(gaining, key=lambda own: -self._gains[own])[:_EARLIER]
 
-    def run(self, count: int) -> None:
-        """It has one round to spare, for when one finds nothing, or an instruction takes the place of another."""
+    def gaining(self) -> list[Trial]:
+        """The fastest first. Each is faster than without its last instruction, and uses all that it has."""
+
+        def gains(own: Trial) -> bool:
+            return own.cycles * (1 + _GAIN) < self.trials.get(own.choice[:-1], self.trials[()]).cycles
+
+        found = (own for own in self.trials.values() if own.choice == own.used and gains(own))
+        return sorted(found, key=lambda own: (own.cycles, len(own.choice)))
+
+    def run(self, count: int, report: Callable[[int, int], None]) -> None:
+        """`report` hears how many tasks are done, and of about how many.
+
+        There is one round to spare, for when one finds nothing, or an instruction takes the place of another.
+        """
         try:
-            self._rounds_left = count
+            self.report, self._rounds_left = report, count
             held = self.trials[()] = Trial((), self._results(self._start(tasks.measure, ())))
             for at in range(count + 1):
                 self._rounds_left = min(count - at, count - 1 - len(held.choice))

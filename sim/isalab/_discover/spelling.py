@@ -129,6 +129,10 @@ class _Speller:
         if op == "sub" and self._known(others[0]) == 0:
             return Text(f"-{self.of(last).within('~')}")
         operands.append(self.of(last))
+        taken = [own for own in operands if op == "add" and own.sign == "*" and own.text.startswith("-")]
+        if taken and (added := [own for own in operands if own not in taken]):
+            first = _joined("+", added) if added[1:] else added[0]
+            return _joined("-", [first, *(Text(own.text[1:], "*") for own in taken)])
         highs = [own.high for own in operands if own.high is not None]
         high = min(highs, default=None) if op == "and" else None
         if len(highs) == len(operands) and op not in ("and", "sub"):
@@ -146,7 +150,9 @@ class _Speller:
             name = self._tables[term.table] = "T" + str(len(self._tables) + 1) * bool(self._tables)
             entries = [number(entry).text for entry in (*term.table, *[0] * (size - len(term.table)))]
             rows = [", ".join(entries[at : at + 8]) for at in range(0, size, 8)]
-            self.lines.append(f"{name} = [" + ("".join(f"\n    {row}," for row in rows) + "\n" if rows[1:] else rows[0]) + "]")
+            self.lines.append(
+                f"{name} = [" + ("".join(f"\n    {row}," for row in rows) + "\n" if rows[1:] else rows[0]) + "]"
+            )
         index = _cut(self.clean(term.operands[0]), max(1, size.bit_length() - 1))
         return Text(f"{self._tables[term.table]}[{index.text}]", "", max(term.table))
 
@@ -174,7 +180,11 @@ class _Speller:
             case "rotr":
                 value, known = self.of(first).text, self._known(last)
                 is_left = known is not None and known > bits * 3 // 4
-                return Text(f"rotl({value}, {bits - (known or 0)})" if is_left else f"rotr({value}, {self.of(last).text})", "", ones)
+                return Text(
+                    f"rotl({value}, {bits - (known or 0)})" if is_left else f"rotr({value}, {self.of(last).text})",
+                    "",
+                    ones,
+                )
             case "funnel" | "fshr" | "fshl":
                 both = _joined("|", [_joined("<<", [self.of(first), number(bits)]), self.clean(term.operands[1])])
                 moved = _joined("<<" if op == "fshl" else ">>", [both, self._amount(last, bits)])
@@ -215,7 +225,9 @@ class _Speller:
                 return Text(f"popcount(~{value.text} & ({value.text} - 1) & {ones:#x})", "", bits)
             case "bswap":
                 value, name = self.named(self.of(first)).text, self.named(Text("0")).text
-                self.lines.append(f"for i in range(0, {bits}, 8):\n    {name} = ({name} << 8) | (({value} >> i) & 0xff)")
+                self.lines.append(
+                    f"for i in range(0, {bits}, 8):\n    {name} = ({name} << 8) | (({value} >> i) & 0xff)"
+                )
                 return Text(name, "", ones)
             case "table":
                 return self._table(term)

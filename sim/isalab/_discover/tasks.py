@@ -10,7 +10,7 @@ from isalab._build import own_code
 from isalab._build.machine import Machine
 from isalab._cores.core import Core, Setting
 from isalab._discover import flows
-from isalab._discover.cones import Cones, Site, has_long_arithmetic
+from isalab._discover.cones import Cones, Site, in_long_arithmetic
 from isalab._discover.latency import Costs
 from isalab._ext.definition import MAX_REGISTER_INPUTS, read_all
 from isalab._ext.encoding import Extensions
@@ -25,6 +25,8 @@ from isalab._workloads.instance import Instance
 
 # The most operations in a cone: that our compiler matches, and that is still a short instruction.
 _IN_KERNELS, _IN_C = 7, 16
+# With a smaller share of its cycles in long arithmetic, a user's program is not tried with the library.
+_LONG = 0.02
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,6 @@ class Measured(NamedTuple):
     executed: dict[str, int]
     matched: list[dict[str, Any]]
     warnings: list[str]
-    is_verified: bool
 
 
 class Hints(NamedTuple):
@@ -80,7 +81,7 @@ def measure(job: Job) -> Measured:
     if own.aborted:
         raise InputError(f"{job.target}: {ABORTED}")
     figures = own.cycles, own.instructions, own.custom_instructions
-    return Measured(*figures, ready.program.matched, warnings, result.outputs is not None)
+    return Measured(*figures, ready.program.matched, warnings)
 
 
 def screen(job: Job, hints: Hints) -> float:
@@ -110,7 +111,8 @@ def survey(job: Job) -> Survey:
             hot, most = list(flows.of_own_code(program, sources, measured, options)), _IN_C
         claimed = program.project.file.computes
         is_ours = any(b"<kernels.h>" in path.read_bytes() for path in program.project.sources)
-        products = {"mul", "clmul"} if claimed or is_ours else {"mul"} if has_long_arithmetic(hot) else set()
+        is_long = in_long_arithmetic(hot) > _LONG * measured.cycles
+        products = {"mul", "clmul"} if claimed or is_ours else {"mul"} if is_long else set()
         hints = Hints(functions=sorted({flow.function for flow in hot}))
     costs, numbers = Costs.of(ready.core), dict[Node, int]()
     cutter = Cutter(costs.word, MAX_REGISTER_INPUTS)

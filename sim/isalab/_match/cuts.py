@@ -26,7 +26,6 @@ _Given: TypeAlias = tuple[int | None, ...]
 """A binding with `~` its number for each leaf."""
 
 
-
 class Offer(NamedTuple):
     """An output of an instruction that seems to give a word."""
 
@@ -76,21 +75,39 @@ def _inputs_that_matter(pattern: Pattern) -> list[set[int]]:
     return found
 
 
-@functools.lru_cache(maxsize=1 << 12)
-def _index(pattern: Pattern, sizes: frozenset[tuple[int, int]], bits: int) -> dict[Signature, list[tuple[Feed, int]]]:
-    """The feeds and outputs by the signature of their low `bits`, where each source has no more bits than its size."""
-    form, highs = pattern.form, {source: (1 << size) - 1 for source, size in sizes}
-    groups: dict[tuple[int, ...], list[Feed]] = {}
-    for feed in _feeds(pattern).get(frozenset(highs), ()):
-        groups.setdefault(tuple(highs.get(source, -1) for source in feed), []).append(feed)
-    found: dict[Signature, list[tuple[Feed, int]]] = {}
-    for masks, feeds in groups.items():
-        inputs = (node._replace(high=node.high & mask) for node, mask in zip(form.nodes, masks, strict=False))
-        narrowed = replace(form, nodes=(*inputs, *form.nodes[form.inputs :]))
-        for feed, outputs in zip(feeds, patterns.signatures(narrowed, feeds, pattern.word), strict=True):
-            for output, signature in enumerate(outputs):
-                found.setdefault(tuple(value % (1 << bits) for value in signature), []).append((feed, output))
-    return found
+class _Index:
+    """An instruction's feeds, where each source has no more bits than its size. Nearly all fail on the first sample,
+    so only the others get the rest."""
+
+    def __init__(self, pattern: Pattern, sizes: frozenset[tuple[int, int]]) -> None:
+        self.form, self.feeds = pattern.form, _feeds(pattern).get(frozenset(source for source, _ in sizes), [])
+        self.samples = [{at: own[at] % (1 << size) for at, size in sizes} for own in patterns.samples(pattern.word)]
+        self._first = self._outputs(self.feeds, self.samples[:1])
+        self._by_first, self._by_all = functools.cache(self._sorted), functools.cache(self._signed)
+
+    def _outputs(self, feeds: Sequence[Feed], samples: Sequence[Mapping[int, int]]) -> list[list[int]]:
+        return proofs.evaluate(self.form, [patterns.fed(feed, own, self.form) for feed in feeds for own in samples])
+
+    def _sorted(self, bits: int) -> dict[int, list[tuple[Feed, int]]]:
+        found: dict[int, list[tuple[Feed, int]]] = {}
+        for feed, outputs in zip(self.feeds, self._first, strict=True):
+            for output, value in enumerate(outputs):
+                found.setdefault(value % (1 << bits), []).append((feed, output))
+        return found
+
+    def _signed(self, bits: int, first: int) -> dict[Signature, list[tuple[Feed, int]]]:
+        likely, found = self._by_first(bits)[first], dict[Signature, list[tuple[Feed, int]]]()
+        rows = iter(self._outputs([feed for feed, _ in likely], self.samples))
+        for feed, output in likely:
+            found.setdefault(tuple(next(rows)[output] % (1 << bits) for _ in self.samples), []).append((feed, output))
+        return found
+
+    def find(self, signature: Signature, bits: int) -> list[tuple[Feed, int]]:
+        """The feeds and outputs whose low `bits` have this signature."""
+        return self._by_all(bits, signature[0]).get(signature, []) if signature[0] in self._by_first(bits) else []
+
+
+_index = functools.lru_cache(maxsize=1 << 10)(_Index)
 
 
 @functools.cache
@@ -207,8 +224,8 @@ class Finder:
         signature, found = self._signature(shape, leaves), dict[tuple[Pattern, int, _Given], int]()
         for pattern in likely * (len(set(signature)) > 1):
             for width in (self.word, bits)[: 1 + (1 < bits < self.word)]:
-                index = _index(pattern, frozenset(zip(sources, sizes, strict=True)), width)
-                for feed, output in index.get(signature, ()):
+                index = _index(pattern, frozenset(zip(sources, sizes, strict=True)))
+                for feed, output in index.find(signature, width):
                     matter = _inputs_that_matter(pattern)[output]
                     binding = tuple(
                         None if at not in matter else ~source if source < 0 else ~sources.index(source)

@@ -21,7 +21,7 @@ from isalab._report import plots
 from isalab._report.layout import Figure, Layout
 from isalab._report.table_file import FORMATS
 from isalab._report.tables import Cell, Column, Table, tabulate
-from isalab._study.results import Results, Row
+from isalab._study.results import Row
 from isalab._study.views import COST_OF, Kind, PlotView
 
 PAGE, CLAIMS, TEXT = "README.md", "claims.csv", "page.md.j2"
@@ -122,13 +122,9 @@ class Page:
             if key not in record:
                 raise ValueError(f"in a record of the plot '{name}': {unknown('key', key, record)}")
         keys = [key for key in records[0] if key in (x, series, panels)]
-        axes = " ".join(key for key in keys if key != "workload")
-        usual = {"workload": "", "core": "", "ext": "", "cycles": None, "status": "ok"}
-        rows = [usual | record | {key: str(record[key]) for key in keys} | {"axes": axes} for record in records]
-        columns = dict.fromkeys(["workload", "core", "ext", *keys, *usual, *records[0]])
         by, across = ([key] if key else [] for key in (series, panels))
         view = PlotView(name, kind, values, [x], by, across, title=title or name, share=share, width="page")
-        self._plots[name] = Layout(Results(list(columns), rows)), view
+        self._plots[name] = Layout.of_records(records, keys), view
 
     def _wrong(self, cause: str) -> RunError:
         return RunError(f"{self._paper.name}: {cause}")

@@ -98,6 +98,14 @@ class Layout:
     results: Results
     labels: Mapping[str, str] = field(default_factory=dict)
 
+    @staticmethod
+    def of_records(records: Sequence[Row], keys: Sequence[str]) -> "Layout":
+        """For figures that come from no study. Each record has a label under each key."""
+        axes = " ".join(key for key in keys if key != "workload")
+        usual = {"workload": "", "core": "", "ext": "", "cycles": None, "status": "ok"}
+        rows = [usual | record | {key: str(record[key]) for key in keys} | {"axes": axes} for record in records]
+        return Layout(Results(list(dict.fromkeys(["workload", "core", "ext", *keys, *usual, *records[0]])), rows))
+
     def shown(self, step: str) -> str:
         """As the study wants it printed."""
         return self.labels.get(step, step)

@@ -1,4 +1,4 @@
-"""How far a sweep is: a bar on a terminal, and plain lines elsewhere."""
+"""How far a sweep or a search is: a bar on a terminal, and plain lines elsewhere."""
 
 import contextlib
 import sys
@@ -31,7 +31,7 @@ class _Estimate:
 
 
 @contextlib.contextmanager
-def progress(name: str) -> Iterator[Callable[[int, int], None]]:
+def progress(name: str, things: str = "points") -> Iterator[Callable[[int, int], None]]:
     estimate = _Estimate()
     if not sys.stderr.isatty():
         last = -float("inf")
@@ -41,7 +41,7 @@ def progress(name: str) -> Iterator[Callable[[int, int], None]]:
             left = estimate.left(done, total)
             if done == total or time.monotonic() - last > _SECONDS_BETWEEN_LINES:
                 last = time.monotonic()
-                print(f"{name}: {done} of {total} points{f', {left}' * bool(left)}", file=sys.stderr, flush=True)
+                print(f"{name}: {done} of {total} {things}{f', {left}' * bool(left)}", file=sys.stderr, flush=True)
 
         yield line
         return
@@ -50,7 +50,7 @@ def progress(name: str) -> Iterator[Callable[[int, int], None]]:
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
     with Progress(
-        *columns, TextColumn("points  {task.fields[left]}"), console=Console(stderr=True), transient=True
+        *columns, TextColumn(things + "  {task.fields[left]}"), console=Console(stderr=True), transient=True
     ) as bar:
         task = bar.add_task(name, total=None, left="")
         yield lambda done, total: bar.update(task, completed=done, total=total, left=estimate.left(done, total))
