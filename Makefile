@@ -45,11 +45,13 @@ boundary: .venv/engine .venv/tools ## Write Python's side of the engine's types
 	.venv/bin/python scripts/write_boundary.py
 
 results: .venv/engine .venv/tools ## Regenerate results/, and the figures in the README and docs/
-	rm -rf results/demo results/avr results/sparc results/riscv
+	rm -rf results/demo results/avr results/sparc results/riscv results/discover
 	.venv/bin/isalab sweep demo --out results/demo --formats md,png
 	.venv/bin/isalab sweep avr --out results/avr --formats md,png
 	.venv/bin/isalab sweep sparc --out results/sparc --formats md,png
 	.venv/bin/isalab sweep riscv --out results/riscv --formats md,png
+	.venv/bin/isalab discover x25519 --core cortex-m3 --out results/discover
+	rm results/discover/proposals.pdf results/discover/proposals.svg
 	.venv/bin/python scripts/regenerate_plots.py
 
 check-results: .venv/engine ## Measure again, and fail if a paper or a figure in the docs is out of date

@@ -228,5 +228,24 @@ def matching() -> Figures:
     }
 
 
+def discovered() -> Figures:
+    (output,) = printed("isalab discover x25519 --core cortex-m3")
+    rows = (
+        [
+            name,
+            own["baseline"],
+            own["cycles"],
+            f"{own['baseline'] / own['cycles']:.2f}",
+            f"{own['cut']:.0%}",
+            own["gates"],
+        ]
+        for name, own in RECORDED["discovered"].items()
+    )
+    header = ["Program", "Before", "After", "Speedup", "Fewer instructions", "Added gates"]
+    embench = [own["cut"] for name, own in RECORDED["discovered"].items() if name.startswith("Embench")]
+    figures = {"discovered": table(header, rows), "embench-cut": f"{sum(embench) / len(embench):.1%}"}
+    return figures | {"discover": _titled(output, "x25519 on")}
+
+
 def measured() -> Figures:
-    return commands() | avr() | cortex_m() | compiler() | sparc() | riscv() | validation() | matching()
+    return commands() | discovered() | avr() | cortex_m() | compiler() | sparc() | riscv() | validation() | matching()

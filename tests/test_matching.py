@@ -429,3 +429,19 @@ def test_a_wrong_claim_is_refused(cli, tmp_path, computes, message):
     assert done.status == 2
     assert f"whole.toml:3: computes.{computes.split()[0]}: " in done.err.replace("\n", "")
     assert message in " ".join(done.err.split())
+
+
+@pytest.mark.parametrize(("ignored", "extensions"), [("signed(a << 16) >> 16", 0), ("(a ^ 0x8000) - 0x8000", 2)])
+def test_a_narrow_operand_is_extended_only_where_that_matters_and_a_result_never_twice(tmp_path, ignored, extensions):
+    text = f"x = {ignored}\nr = signed((x - 3329 * ((20159 * x + 2**25) >> 26)) << 16) >> 16"
+    program = source(
+        tmp_path,
+        """__attribute__((noinline)) int16_t reduce(int16_t a) { return a - ((20159 * a + (1 << 25)) >> 26) * 3329; }
+        int main(void) { uint32_t x = 0; for (int i = -32768; i < 32768; i += 97) x = 3 * x + reduce(i); put(x); }""",
+    )
+    plain, matched = (
+        measure(build(program, own, "ibex-small"), "ibex-small", regions=["reduce"])
+        for own in ([], [definition(tmp_path, "barrett", text, inputs=["a"])])
+    )
+    region = matched.regions["reduce"]
+    assert (matched.stdout, region["instructions"]) == (plain.stdout, (2 + extensions) * region["calls"])

@@ -136,3 +136,12 @@ def test_a_run_says_what_was_matched_where_and_why_the_rest_was_not(cli):
     with pytest.warns(UserWarning, match="fits nowhere"):
         run = isalab.run(command[1], ext=["poly_mul", "mul2add"])
     assert (run.matched, run.unused) == (found["matched"], found["unused"])
+
+
+@pytest.mark.long
+def test_a_product_may_be_settled_in_a_part_that_does_without_the_instructions(tmp_path):
+    """The reduction fits the second instruction and is faster without it, and the squaring is inlined before it."""
+    text, top = "r = (a >> [9, 31][n]) ^ b ^ c", "immediates = { n = 1 }"
+    ext = ["poly_mul", definition(tmp_path, "shr_xor", text, inputs=["a", "b", "c", "n"], top=top)]
+    program = build("field-square:curve=B-233,square=instruction", ext)
+    assert call(program).measurement.custom_instructions["poly_mul"] == 8

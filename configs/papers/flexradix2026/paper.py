@@ -29,7 +29,7 @@ def fill(page: Page, lab: Lab) -> None:
             case: [own / other for own, other in zip(ours[case], theirs[case], strict=True)] for case in cases
         }
 
-    gains = {"theirs": {case: a / b for case, (a, b) in page.published["cycles"].items()}}
+    gains: dict[str, Any] = {"theirs": {case: a / b for case, (a, b) in page.published["cycles"].items()}}
     gains["ours"] = page.measured["cycles"]
     records = ({"case": case, "code": code, "speedup": own[case]} for case in cases for code, own in gains.items())
     page.plot("gains", "bars", records, value="speedup", x="case", series="code", title="Speedup of X25519")

@@ -32,7 +32,7 @@ def discover(
 
     \b
     Example:
-      isalab discover x25519 --core cortex-m3
+      isalab discover ecdh:curve=B-233 --ext poly_mul
     """
     from isalab._cores.core import parse_assignments
     from isalab._discover.discovery import Question

@@ -6,6 +6,7 @@ from functools import reduce
 from isalab._compiler.sums import Settled, Sums
 from isalab._compiler.terms import Term
 from isalab._compiler.words import Word
+from isalab._form.functions import Choices, Part
 
 
 class Polynomials:
@@ -97,7 +98,11 @@ class Polynomials:
                 found[0] + (option[0] != "gf2_muladd") * sum(own is not words.zero for own in addends) if found else 1e9
             )
 
+        part = words.part
+        if not any(words.best(name, *inputs) for name, inputs in options):
+            # A product may come from another part, and be settled in one that does without the instructions.
+            words.part = Part(part.kernels, Choices())
         name, inputs = min(options, key=cost)
-        halves = words.do(name, *inputs, placed=False)
+        halves, words.part = words.do(name, *inputs, placed=False), part
         for own, addend, half in zip((column, above), addends, halves, strict=True):
             own[:] = [half if name == "gf2_muladd" else words.apply("xor", addend, half)]

@@ -136,7 +136,10 @@ class Cones:
 
         def operation(node: Node) -> Term:
             name, bits = node.name, node.bits
-            if not node.operands or name in _UNSPELT or (node.line and node not in self.here):
+            # An array that a loop walks through is data, and no table to build into an instruction.
+            if not node.operands or name in _UNSPELT or self.flow.strides.get(node):
+                raise _UnfitError
+            if node.line and node not in self.here:
                 raise _UnfitError
             operands = [of(own) for own in node.operands]
             if name in ASSOCIATIVE:

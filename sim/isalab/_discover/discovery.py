@@ -40,6 +40,10 @@ class Proposed(NamedTuple):
     def names(self) -> list[str]:
         return [own.name for own in self.trial.choice]
 
+    @property
+    def gates(self) -> int | None:
+        return self.cost.added if self.cost else None
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -70,7 +74,7 @@ class Findings:
                 "files": [str(path.absolute()) for path in paths],
                 "cycles": round(own.trial.cycles),
                 "speedup": self.speedup(own),
-                "gates": own.cost and own.cost.added,
+                "gates": own.gates,
                 "gates_alone": own.cost and own.cost.gates,
                 "targets": by_target(own.trial),
             }
@@ -87,7 +91,7 @@ class Findings:
     def files(self) -> dict[str, str]:
         """Those of the instructions, and a study of the fastest proposal."""
         found = {f"{own.name}.toml": own.document.text for each in self.proposals for own in each.definitions}
-        return found | {STUDY: self.question.study(own) for own in self.proposals[:1]}
+        return found | {STUDY: self.question.study(self.proposals[0])} if found else {}
 
 
 class Question:
@@ -123,7 +127,7 @@ class Question:
         return " ".join([Path(name).stem, *(Path(own.rpartition("=")[2]).stem for own in assignments.split(","))])
 
     def _from_out(self, path: Path) -> str:
-        return os.path.join(os.curdir, os.path.relpath(path.resolve(), self.out.resolve()))  # noqa: PTH118
+        return os.path.relpath(path.resolve(), self.out.resolve())
 
     def study(self, proposal: Proposed) -> str:
         """Its paths count from the folder that it is written to."""
@@ -170,7 +174,10 @@ class Question:
             raise InputError(f"--max-gates: {synthesis.INSTALL_ADVICE}")
         Ledger(self.out, say).check()
         with tempfile.TemporaryDirectory(prefix="isalab-", ignore_cleanup_errors=True) as folder:
-            candidates, costs = Candidates(Path(folder), Costs.of(self.core), self.base), dict[Choice, Any]()
+            candidates, costs = (
+                Candidates(Path(folder), Costs.of(self.core), self.base),
+                dict[Choice, hardware.SetCost | None](),
+            )
 
             def cost(choice: Choice) -> hardware.SetCost | None:
                 extensions, present = candidates.extensions(choice), self._extensions.instructions

@@ -17,6 +17,13 @@ from isalab._form.values import Form
 
 _EXAMPLES, _SAMPLES = 2, 8
 _COLUMNS = 118
+_WELL_KNOWN = {
+    "choose": "(a & b) | (~a & c)",
+    "majority": "(a & b) | (a & c) | (b & c)",
+    "and_not": "a & ~b",
+    "and_not_xor": "(a & ~b) ^ c",
+    "mac": "a * b + c",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +126,16 @@ class Draft:
         lines += [f"{name} = {result}" for result, name in moved.items()]
         summary = "; ".join(lines) if self.summary == "; ".join(self.lines) else self.summary
         return replace(self, summary=summary, outputs=[names.get(name, name) for name in self.outputs], lines=lines)
+
+
+def renamed(draft: Draft) -> Draft:
+    """With the usual name, if what it computes has one."""
+    for name, formula in _WELL_KNOWN.items():
+        inputs = sorted(set(re.findall("[a-c]", formula)))
+        known = Draft(name, f"r = {formula}", inputs, ["r"], [f"r = {formula}"], draft.word)
+        if len(inputs) == len(draft.inputs) and known.meaning == draft.meaning:
+            return known
+    return draft
 
 
 def of_kernel_operations(word: int) -> list[Draft]:

@@ -139,12 +139,14 @@ def _block_runs(
 
 
 def _as_on_core(graph: Graph, machine: Machine) -> None:
-    """The matcher's costs lie between those of cores with a shifter before their adder and of cores without."""
+    """The matcher's costs lie between those of cores with a shifter before their adder and of cores without.
+    A load extends what it loads, and a branch compares."""
     shifts, rotations, extensions = (0.4, 1, 1) if machine.instructions.assembly.has_barrel_shifter else (1, 3, 2)
     costs = dict.fromkeys(("shl by", "lshr by", "ashr by"), shifts)
     costs |= {"fshl": rotations, "fshr": rotations, "funnel by": 2 + shifts // 1, "sext": extensions}
+    tested = {graph.values.get(line.reads[0]) for line in graph.function.lines() if line.text.startswith("br i1 %")}
     for node in graph.nodes:
-        is_free = node.name in ("sext", "zext") and node.operands[0].access
+        is_free = node in tested or (node.name in ("sext", "zext") and node.operands[0].access)
         node.cost = 0 if is_free else costs.get(node.name, node.cost)
 
 
@@ -158,6 +160,7 @@ def of_own_code(program: Program, sources: Sources, measured: Profiled, options:
     for key, module in functions.items():
         style = edits.styles.get(key)
         function = ir.Function(matcher.version(module, key[1], style).text if style else module.functions[key[1]])
+        function.widen_result(word)
         addresses = Addresses(function, word, word) if address_bits(word) == word else None
         graph = Graph(function, module.tables, word, matcher.target.products, addresses)
         for line in list(graph.operations):

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from isalab._discover import spelling
+from isalab._discover import drafts, spelling
 from isalab._discover.cones import Site
 from isalab._discover.drafts import Draft
 from isalab._discover.latency import Costs
@@ -135,14 +135,15 @@ def _factors(site: Site) -> tuple[int, ...]:
     return tuple(site.constants[term.number] for term in own if term.op == "hole")
 
 
-def ranked(sites: Sequence[Site], costs: Costs) -> list[Idea]:
+def ranked(sites: Sequence[Site], costs: Costs, is_open: Callable[[Draft], bool]) -> list[Idea]:
     """The best first. Each has a meaning of its own."""
     groups, merged = dict[object, list[Site]](), dict[object, Idea]()
     for site in sites:
         groups.setdefault((site.skeleton, _factors(site)), []).append(site)
     hopeful = sorted(groups.values(), key=lambda own: -math.fsum(site.runs * (site.saved - 1) for site in own))
     for group in hopeful[:_GROUPS]:
-        ideas = filter(None, (_idea(group[0].skeleton, holes, group, costs) for holes in _ways(group, costs.word)))
+        written = (_idea(group[0].skeleton, holes, group, costs) for holes in _ways(group, costs.word))
+        ideas = (own for own in written if own and is_open(own.draft))
         best = max(ideas, key=lambda own: own.saving() / _WORTH_IMMEDIATE ** bool(own.draft.immediates), default=None)
         if best and (first := merged.setdefault(best.draft.meaning, best)) is not best:
             first.sites += best.sites
@@ -163,4 +164,7 @@ def varied(ideas: Sequence[Idea], rivals: int, others: int, least: float) -> lis
 
 def _with_origin(idea: Idea) -> Draft:
     names = [name for name, _ in Counter(site.function for site in idea.uses()).most_common(_MAX_FUNCTIONS)]
-    return replace(idea.draft, origin=f", for {', '.join(name.encode('unicode_escape').decode() for name in names)}")
+    return replace(
+        drafts.renamed(idea.draft),
+        origin=f", for {', '.join(name.encode('unicode_escape').decode() for name in names)}",
+    )

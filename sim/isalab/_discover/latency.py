@@ -34,9 +34,9 @@ def _summed(arrivals: Sequence[int], bits: int) -> int:
     return max(waiting) + _adder(bits) * (len(waiting) > 1)
 
 
-def _signed_digits(number: int) -> int:
-    """The fewest powers of two that add up to it, each with either sign."""
-    return (abs(number) ^ 3 * abs(number)).bit_count()
+def _signed_digits(number: int, bits: int) -> int:
+    """The fewest powers of two, each with either sign, whose sum has its low `bits`."""
+    return max(1, ((abs(number) ^ 3 * abs(number)) >> 1 & (1 << bits) - 1).bit_count())
 
 
 def _known(form: Form, node: Node) -> int | None:
@@ -94,7 +94,7 @@ def depth(form: Form) -> int:
         elif node.op in ("add", "sub"):
             own = [term for operand in node.operands for term in terms[operand]]
         elif node.op == "mul":
-            own = [latest + 1] * min(sizes) if known is None else [latest] * _signed_digits(known)
+            own = [latest + 1] * min(sizes) if known is None else [latest] * _signed_digits(known, needed[at])
         elif is_wires and (node.op == "shl" or (node.op == "and" and known == (1 << needed[at]) - 1)):
             own = terms[varying[0]]
         elif known is not None and (node.op in ("and", "or", "xor") or (is_wires and node.op == "shr")):

@@ -17,6 +17,7 @@ from loky import ProcessPoolExecutor
 from isalab._base.errors import IsalabError, RunError, SetupError
 from isalab._discover import ideas, tasks
 from isalab._discover.candidates import Candidate, Candidates
+from isalab._discover.drafts import Draft
 from isalab._discover.tasks import Hints, Job, Measured, Survey
 from isalab._study.workers import local_cores
 
@@ -28,9 +29,10 @@ _MAX_WORKERS = 3
 # The share of the cycles that an instruction has to save: as estimated, and as measured.
 _HOPE, _GAIN = 0.004, 0.002
 # In each round, so many new ideas for the best places, and so many for other places, and so many earlier candidates.
-_RIVALS, _OTHERS, _EARLIER = 3, 2, 3
+_RIVALS, _OTHERS, _EARLIER = 3, 2, 4
 # Those within so much of the best screened one are measured: at most so many in the first round, and in a later one.
-_CLOSE, _FIRST_FINALISTS, _FINALISTS = 1.06, 3, 1
+_CLOSE, _FIRST_FINALISTS, _FINALISTS = 1.06, 3, 2
+_TRIES = 6
 _TASKS_IN_A_ROUND = 2 + _RIVALS + _OTHERS + _EARLIER + _FINALISTS
 
 
@@ -104,26 +106,36 @@ class Search:
                 self.trials[choice] = Trial(choice, runs)
         return [self.trials[own] for own in choices if own in self.trials]
 
-    def _ideas(self, surveys: Sequence[Survey]) -> list[Candidate]:
+    def _is_open(self, draft: Draft) -> bool:
+        own = self.candidates.known(draft)
+        return own is None or self._gains.get(own, math.inf) > 1 + _GAIN
+
+    def _may_join(self, held: Choice, own: Candidate) -> bool:
+        if own in held or not self.candidates.extensions((*held, own)) or not self.allows((*held, own)):
+            self._gains[own] = 0
+            return False
+        return True
+
+    def _ideas(self, held: Choice, surveys: Sequence[Survey]) -> list[Candidate]:
+        """Where some may not join the set, the next best take their places."""
         sites = [
             site._replace(replaced=frozenset(node * len(surveys) + at for node in site.replaced))
             for at, survey in enumerate(surveys)
             for site in survey.sites
         ]
-        ranked = ideas.ranked(sites, self.candidates.costs)
-        hopeful = [own for own in ranked if self._gains.get(self.candidates.known(own.draft), math.inf) > 1 + _GAIN]
-        drafts = ideas.varied(hopeful, _RIVALS, _OTHERS, _HOPE * len(surveys))
-        return list(filter(None, map(self.candidates.of_draft, drafts)))
-
-    def _screening(self, held: Choice, some: Iterable[Candidate], hints: Sequence[Hints]) -> dict[Candidate, Any]:
-        found = {}
-        for own in dict.fromkeys(some):
-            if own in held or not self.candidates.extensions((*held, own)) or not self.allows((*held, own)):
-                self._gains[own] = 0
-            else:
-                given = [each._replace(algorithms=None) if own.serves_kernels else each for each in hints]
-                found[own] = self._start(tasks.screen, (*held, own), given)
+        for _ in range(_TRIES):
+            ranked = ideas.ranked(sites, self.candidates.costs, self._is_open)
+            drafts = ideas.varied(ranked, _RIVALS, _OTHERS, _HOPE * len(surveys))
+            written = list(filter(None, map(self.candidates.of_draft, drafts)))
+            if len(found := [own for own in written if self._may_join(held, own)]) == len(written):
+                break
         return found
+
+    def _screening(
+        self, held: Choice, some: Iterable[Candidate], hints: Sequence[Hints]
+    ) -> dict[Candidate, list[Future[float]]]:
+        afresh = [own._replace(algorithms=None) for own in hints]
+        return {own: self._start(tasks.screen, (*held, own), afresh if own.serves_kernels else hints) for own in some}
 
     def _round(self, held: Trial, is_first: bool) -> Trial:
         """The fastest set with one more instruction, if that is faster."""
@@ -137,8 +149,8 @@ class Search:
             known = self.candidates.for_kernels({kind for own in surveys for kind in own.products})
         else:
             known = self._earlier(choice)
-        running = self._screening(choice, known, hints)
-        running |= self._screening(choice, (own for own in self._ideas(surveys) if own not in running), hints)
+        running = self._screening(choice, (own for own in known if self._may_join(choice, own)), hints)
+        running |= self._screening(choice, (own for own in self._ideas(choice, surveys) if own not in running), hints)
         start = _mean(self._results(before))
         for own, futures in running.items():
             cycles = self._unless_unfit((*choice, own), futures)
@@ -150,11 +162,10 @@ class Search:
         finalists += [own for own in gaining if not own.serves_kernels and is_first][:1]
         trials = self._measured([(*choice, own) for own in dict.fromkeys(finalists)])
         trials = self._measured([own.used for own in trials])
-        for own in finalists:
-            self._gains[own] = 0
-        return min(
-            [own for own in trials if own.cycles * (1 + _GAIN) < held.cycles] or [held], key=lambda own: own.cycles
-        )
+        faster = [own for own in trials if own.cycles * (1 + _GAIN) < held.cycles]
+        if not faster:
+            self._gains |= dict.fromkeys(finalists, 0)
+        return min(faster or [held], key=lambda own: own.cycles)
 
     def _earlier(self, held: Choice) -> list[Candidate]:
         """Those for kernels that gained most when they were last tried. Cones are found anew in each round."""

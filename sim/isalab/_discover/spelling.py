@@ -123,7 +123,7 @@ class _Speller:
             return operands[0]
         if known == ones and op == "xor":
             return Text(f"~{(_joined('^', operands) if operands[1:] else operands[0]).within('~')}")
-        if known is not None and op in ("add", "mul") and -(1 << term.bits // 2) <= (small := ~(ones ^ known)):
+        if known is not None and op in ("add", "mul") and -min(1 << 16, ones >> 3) <= (small := ~(ones ^ known)):
             first = _joined(_SIGNS[op], operands) if operands[1:] else operands[0]
             return _joined("-", [first, number(-small)]) if op == "add" else _joined("*", [number(small), first])
         if op == "sub" and self._known(others[0]) == 0:
@@ -178,10 +178,12 @@ class _Speller:
             case "ashr":
                 return _joined(">>", [self.signed(first), self._amount(last, bits)])
             case "rotr":
-                value, known = self.of(first).text, self._known(last)
+                value, known = self.of(first), self._known(last)
                 is_left = known is not None and known > bits * 3 // 4
                 return Text(
-                    f"rotl({value}, {bits - (known or 0)})" if is_left else f"rotr({value}, {self.of(last).text})",
+                    f"rotl({value.text}, {bits - (known or 0)})"
+                    if is_left
+                    else f"rotr({value.text}, {self.of(last).text})",
                     "",
                     ones,
                 )
@@ -224,9 +226,9 @@ class _Speller:
                 value = self.named(self.of(first))
                 return Text(f"popcount(~{value.text} & ({value.text} - 1) & {ones:#x})", "", bits)
             case "bswap":
-                value, name = self.named(self.of(first)).text, self.named(Text("0")).text
+                value, name = self.named(self.of(first)), self.named(Text("0")).text
                 self.lines.append(
-                    f"for i in range(0, {bits}, 8):\n    {name} = ({name} << 8) | (({value} >> i) & 0xff)"
+                    f"for i in range(0, {bits}, 8):\n    {name} = ({name} << 8) | (({value.text} >> i) & 0xff)"
                 )
                 return Text(name, "", ones)
             case "table":

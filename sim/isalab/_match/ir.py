@@ -22,6 +22,8 @@ _TABLE = re.compile(
     r'[\w ()]*\bconstant \[(\d+) x i(\d+)\] (?:c"([^"]*)"|\[([-\di, ]*)\])',
     re.M,
 )
+_RANGE = re.compile(r"range\([^()]*\) ")
+_NARROW_RESULT = re.compile(r"([^@]*?)(signext|zeroext) (?:range\([^()]*\) )?i(\d+) (?=@)")
 _MAX_ENTRIES = 256
 
 
@@ -211,6 +213,23 @@ class Function:
         for name in ("successors", "predecessors", "_ordered"):
             vars(self).pop(name, None)
         return copy
+
+    def widen_result(self, word: int) -> None:
+        """Makes a line of the extension of a narrow result, which the back end would else add after any instruction.
+        Callers find the same bits in the same register."""
+        found = _NARROW_RESULT.match(self.head)
+        if (
+            not found
+            or not 1 < int(found[3]) < word
+            or word < 32
+            or any("musttail " in own.text for own in self.lines())
+        ):
+            return
+        self.head = f"{_RANGE.sub('', found[1])}i{word} {self.head[found.end() :]}"
+        for line in [line for line in self.lines() if line.text.startswith("ret ")]:
+            text = f"{found[2][0]}ext {line.text.removeprefix('ret ')} to i{word}"
+            line.text = f"ret i{word} {self.add(text, line, line.at - 0.5).name}"
+        self.sort()
 
     def sort(self) -> None:
         for block in self.blocks:

@@ -58,6 +58,7 @@ class Matcher:
             return Version(style, module.functions[name], [], [], True)
         finder.undecided.clear()
         function = Function(module.functions[name])
+        function.widen_result(target.word)
         accumulator = self.accumulator if style.in_state else None
         totals = loops.totals(function, 2 * target.word) if accumulator else {}
         accessors = [own for pattern, own in target.accessors.items() if pattern.custom != style.without]

@@ -173,3 +173,14 @@ def proves(
     build = Builder([node.bits for node in cone.nodes[: cone.inputs]])
     given = patterns.applied(build, pattern.form, feed, {source: at for at, source in enumerate(sources)})[output]
     return agree(cone, build.finish([build.cut(given, bits)]), pattern.word, may_solve)
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def ignores(pattern: Pattern, operand: int, above: int, output: int, bits: int) -> bool:
+    """Whether the low `bits` of an output are sure not to depend on an input's bits from `above` up."""
+    form, sides = pattern.form, []
+    for kept in (above, pattern.word):
+        build = Builder([node.bits for node in form.nodes[: form.inputs]])
+        inputs = [build.cut(at, kept) if at == operand else at for at in range(form.inputs)]
+        sides.append(build.finish([build.cut(build.inline(form, inputs)[output], bits)]))
+    return bool(agree(sides[0], sides[1], pattern.word))

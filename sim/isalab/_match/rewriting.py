@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from isalab._compiler.patterns import Pattern
 from isalab._ext.operands import address_bits
+from isalab._match import proving
 from isalab._match.graph import Graph, Node
 from isalab._match.ir import NAME, Line
 from isalab._match.memory import Given, Memory, Plan
@@ -50,6 +51,17 @@ class Rewriter:
             x, y = (self._argument(line, operand) for operand in own.operands)
             return self._before(line, f"{own.name} i{self.word} {x}, {y}")
         return self._word(line, *own.home)
+
+    def _unextended(self, line: Line, name: str) -> str | None:
+        """A narrow operand with whatever its register holds above it, if that cannot matter. A load extends anyway."""
+        use = self.calls[line]
+        if use.plan or not isinstance(own := use.binding[at := use.pattern.row.inputs.index(name)], Node):
+            return None
+        if not own.home or own.access or own.bits not in (8, 16, 32) or own.bits >= self.word:
+            return None
+        if not all(proving.ignores(use.pattern, at, own.bits, each.output, each.root.bits) for each in use.offers):
+            return None
+        return self._before(line, f'call i{self.word} asm "", "=r,0"(i{own.bits} {own.home[0]}) nounwind memory(none)')
 
     def _is_in_pair(self, word: Node) -> bool:
         """Whether it is half of a bitwise operation for which the back end would first join an instruction's words."""
@@ -118,7 +130,7 @@ class Rewriter:
 
     def _call(self, line: Line, pattern: Pattern, given: Given, pointers: Mapping[str, str]) -> None:
         names = (name for name in self.target.words(pattern)[1] if name.split()[0] not in pointers)
-        words = [self._argument(line, given.get(name)) for name in names]
+        words = [self._unextended(line, name) or self._argument(line, given.get(name)) for name in names]
         self._arguments[line] = self.target.arguments(pattern, words, functools.partial(self._before, line), pointers)
         line.text = self.target.call(pattern, self._arguments[line])
 

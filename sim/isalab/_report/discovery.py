@@ -16,7 +16,7 @@ from isalab._study.views import PlotView
 
 REPORT, PLOT = "report.md", "proposals"
 _IMAGES = ("pdf", "svg", "png")
-_MAX_FUNCTIONS, _MAX_LINES = 4, 3
+_MAX_FUNCTIONS = 3
 
 
 def _has_gates(found: Findings) -> bool:
@@ -36,7 +36,7 @@ def _title(found: Findings) -> str:
 def _proposals(found: Findings) -> Table:
     figures = {"cycles": 0, "speedup": 2, "added gates": 0}
     rows: list[list[Cell]] = [
-        [" + ".join(own.names), *map(Figure, (own.trial.cycles, found.speedup(own), own.cost and own.cost.added))]
+        [" + ".join(own.names), *map(Figure, (own.trial.cycles, found.speedup(own), own.gates))]
         for own in found.proposals
     ]
     rows.append(["none", *map(Figure, (found.baseline.cycles, 1, 0))])
@@ -55,9 +55,8 @@ def _targets(found: Findings, best: Proposed) -> Table:
 
 def _where(matches: Sequence[Mapping[str, Any]]) -> str:
     def place(own: Mapping[str, Any]) -> str:
-        lines = own.get("lines", [])
-        listed = ", ".join([*lines[:_MAX_LINES], *["..."] * (len(lines) > _MAX_LINES)])
-        return f"{own['function']} ({own['places']}{f' at {listed}' * bool(lines)})"
+        first = "".join(f" from {line}" for line in own.get("lines", [])[:1])
+        return f"{own['function']} ({own['places']}{first})"
 
     most = sorted(matches, key=lambda own: -own["places"])
     rest = len(most) - _MAX_FUNCTIONS
@@ -113,8 +112,9 @@ def _plot(found: Findings) -> dict[str, bytes]:
     known = [own.names for own in found.proposals]
     records: list[dict[str, Any]] = [{"ext": "none", "speedup": 1.0, ADDED_GATES: 0}]
     for own in found.proposals[::-1]:
-        label = f"+ {own.names[-1]}" if own.names[:-1] in known else " + ".join(own.names)
-        records.append({"ext": label, "speedup": found.speedup(own), ADDED_GATES: own.cost and own.cost.added})
+        is_clear = own.names[:-1] in known and all(other["ext"] != f"+ {own.names[-1]}" for other in records)
+        label = f"+ {own.names[-1]}" if is_clear else " + ".join(own.names)
+        records.append({"ext": label, "speedup": found.speedup(own), ADDED_GATES: own.gates})
     view = PlotView(
         PLOT, "pareto" if _has_gates(found) else "bars", ["speedup"], ["ext"], title=_title(found), width="page"
     )
