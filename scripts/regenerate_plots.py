@@ -55,7 +55,8 @@ def index(claims: Claims, files: dict[Path, bytes]) -> str:
     for name, rows in claims.items():
         title = files[RESULTS / name / README].decode().partition("\n")[0].removeprefix("# ")
         lines.append(f"| [{name}]({name}/README.md) | {title} | {count(rows, 'holds')} | {count(rows, 'differs')} |")
-    studies = "[demo](demo), [avr](avr), [sparc](sparc) and [riscv](riscv) are the output of those studies."
+    studies = "[demo](demo), [avr](avr), [sparc](sparc) and [riscv](riscv) are the output of those studies,"
+    studies += " and [discover](discover/report.md) is that of `isalab discover`."
     return "\n".join([*lines, "", studies, ""])
 
 

@@ -1,5 +1,6 @@
 """What `isalab discover` prints, and the folder that it writes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -54,13 +55,14 @@ def _targets(found: Findings, best: Proposed) -> Table:
 
 
 def _where(matches: Sequence[Mapping[str, Any]]) -> str:
-    def place(own: Mapping[str, Any]) -> str:
-        first = "".join(f" from {line}" for line in own.get("lines", [])[:1])
-        return f"{own['function']} ({own['places']}{first})"
-
-    most = sorted(matches, key=lambda own: -own["places"])
-    rest = len(most) - _MAX_FUNCTIONS
-    return ", ".join(map(place, most[:_MAX_FUNCTIONS])) + f" and {rest} more" * (rest > 0)
+    """The functions with the most places, and in a user's C the first line of each."""
+    places, lines = Counter[str](), dict[str, str]()
+    for own in matches:
+        places[own["function"]] += own["places"]
+        lines.setdefault(own["function"], "".join(f" from {line}" for line in own.get("lines", [])[:1]))
+    rest = len(places) - _MAX_FUNCTIONS
+    most = (f"{name} ({count}{lines[name]})" for name, count in places.most_common(_MAX_FUNCTIONS))
+    return ", ".join(most) + f" and {rest} more" * (rest > 0)
 
 
 def _instructions(found: Findings, proposals: Sequence[Proposed]) -> Table:
