@@ -5,8 +5,11 @@ program is then looked at anew. Only counts limit the work, never the time, so e
 """
 
 import math
+import os
 import signal
 import statistics
+import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -24,8 +27,8 @@ from isalab._study.workers import local_cores
 T = TypeVar("T")
 Choice: TypeAlias = tuple[Candidate, ...]
 
-# Each takes up to 300 MB.
-_MAX_WORKERS = 3
+# Each takes up to 400 MB, and a search is to stay under 1 GB.
+_MAX_WORKERS = 2
 # The share of the cycles that an instruction has to save: as estimated, and as measured.
 _HOPE, _GAIN = 0.004, 0.002
 # In each round, so many new ideas for the best places, and so many for other places, and so many earlier candidates.
@@ -55,8 +58,16 @@ def _mean(cycles: Iterable[float]) -> float:
     return float(f"{statistics.geometric_mean(cycles):.12g}")
 
 
-def _ignore_interrupts() -> None:
+def _serve(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends if that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class Search:
@@ -69,9 +80,8 @@ class Search:
         """All that has been measured so far."""
         self.warnings = list[str]()
         # What a worker leaves when it is ended goes with the folder.
-        self._pool = ProcessPoolExecutor(
-            min(local_cores(), _MAX_WORKERS), initializer=_ignore_interrupts, env={"TMPDIR": str(candidates.folder)}
-        )
+        workers, environment = min(local_cores(), _MAX_WORKERS), {"TMPDIR": str(candidates.folder)}
+        self._pool = ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=environment)
         self._done = self._started = self._rounds_left = 0
         self._surveys = dict[Choice, list[Survey]]()
         self._gains = dict[Candidate, float]()
