@@ -55,7 +55,7 @@ CHANGES = [
     ("pipeline.store_queue", 1, OUT_OF_ORDER),
     ("pipeline.mispredict_penalty", 9, {}),
     ("pipeline.shift_penalty", 0, {}),
-    ("pipeline.overwrite", "waits", {"classes.alu.result": 9}),
+    ("pipeline.overwrite", "waits", {"classes.mul_long.result": 40, "classes.mul_long.second": 2}),
     ("pipeline.multi_cycle", "blocking", {}),
     ("classes.branch.redirects", "in-decode", {"classes.alu.issue": 3}),
     ("classes.store.redirects", "always", {}),
