@@ -49,7 +49,7 @@ results: .venv/engine .venv/tools ## Regenerate results/, and the figures in the
 	.venv/bin/isalab sweep demo --out results/demo --formats md,png
 	.venv/bin/isalab sweep avr --out results/avr --formats md,png
 	.venv/bin/isalab sweep sparc --out results/sparc --formats md,png
-	.venv/bin/isalab sweep riscv --out results/riscv --formats md,png
+	.venv/bin/isalab sweep riscv --out results/riscv --formats md
 	.venv/bin/isalab discover x25519 --core cortex-m3 --out results/discover
 	rm results/discover/proposals.pdf results/discover/proposals.svg
 	.venv/bin/python scripts/regenerate_plots.py

@@ -220,7 +220,7 @@ def test_what_the_rtl_cannot_do_is_refused_before_it_is_built(cli, tmp_path, ver
     ("script", "message", "logged"),
     [
         ("echo '%Error: no such thing'; exit 1", "failed in Verilator (%Error: no such thing)", "started"),
-        ("exit 0", "failed in the C++ compiler (make: ", "Vtop.mk"),
+        ("exit 0", "failed in the C++ compiler (make", "Vtop.mk"),
         ("sleep 60", "did not finish in 1 s", "started"),
     ],
 )

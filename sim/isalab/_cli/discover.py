@@ -32,7 +32,7 @@ def discover(
 
     \b
     Example:
-      isalab discover ecdh:curve=B-233 --ext poly_mul
+      isalab discover ecdh:curve=B-233 --count 2
     """
     from isalab._cores.core import parse_assignments
     from isalab._discover.discovery import Question

@@ -54,8 +54,9 @@ class Rewriter:
 
     def _unextended(self, line: Line, name: str) -> str | None:
         """A narrow operand with whatever its register holds above it, if that cannot matter. A load extends anyway."""
-        use = self.calls[line]
-        if use.plan or not isinstance(own := use.binding[at := use.pattern.row.inputs.index(name)], Node):
+        if not (use := self.calls.get(line)) or use.plan:
+            return None
+        if not isinstance(own := use.binding[at := use.pattern.row.inputs.index(name)], Node):
             return None
         if not own.home or own.access or own.bits not in (8, 16, 32) or own.bits >= self.word:
             return None
