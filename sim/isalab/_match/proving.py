@@ -179,6 +179,9 @@ def proves(
 def ignores(pattern: Pattern, operand: int, above: int, output: int, bits: int) -> bool:
     """Whether the low `bits` of an output are sure not to depend on an input's bits from `above` up."""
     form, sides = pattern.form, []
+    # A carry is moved into the flag from a whole register.
+    if form.nodes[operand].bits < pattern.word:
+        return False
     for kept in (above, pattern.word):
         build = Builder([node.bits for node in form.nodes[: form.inputs]])
         inputs = [build.cut(at, kept) if at == operand else at for at in range(form.inputs)]
