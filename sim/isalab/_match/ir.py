@@ -218,12 +218,8 @@ class Function:
         """Makes a line of the extension of a narrow result, which the back end would else add after any instruction.
         Callers find the same bits in the same register."""
         found = _NARROW_RESULT.match(self.head)
-        if (
-            not found
-            or not 1 < int(found[3]) < word
-            or word < 32
-            or any("musttail " in own.text for own in self.lines())
-        ):
+        keeps_type = " returned " in self.head or any("musttail " in own.text for own in self.lines())
+        if not found or not 1 < int(found[3]) < word or word < 32 or keeps_type:
             return
         self.head = f"{_RANGE.sub('', found[1])}i{word} {self.head[found.end() :]}"
         for line in [line for line in self.lines() if line.text.startswith("ret ")]:
