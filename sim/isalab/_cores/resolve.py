@@ -117,10 +117,9 @@ def _with_access(timing: Class, access: Class, loads: bool) -> Class:
 
 def port_cycles(core: Core, reads: int, writes: int) -> int:
     """In which so many registers can be read and written."""
-    cycles: int = max(1, -(-reads // core["pipeline.read_ports"])) + max(
-        0, (writes - 1) // core["pipeline.write_ports"]
-    )
-    return cycles
+    reading: int = -(-reads // core["pipeline.read_ports"])
+    writing: int = (writes - 1) // core["pipeline.write_ports"]
+    return max(1, reading) + max(0, writing)
 
 
 def _custom_class(core: Core, instruction: Instruction, encoding: Encoding, own: Mapping[str, Class]) -> Class:
