@@ -98,9 +98,8 @@ def shared_by(locks: Path) -> Iterator[None]:
             _between_processes.remove(file)
 
 
-def _take(acquire: Callable[[bool], bool]) -> None:
+def _take(acquire: Callable[[bool], bool], turns: threading.Semaphore | None) -> None:
     """Gives up this thread's turn while it waits. `acquire` is told whether to block."""
-    turns = getattr(_thread, "turns", None)
     if not acquire(turns is None):
         assert turns is not None
         turns.release()
@@ -109,9 +108,9 @@ def _take(acquire: Callable[[bool], bool]) -> None:
 
 
 @contextlib.contextmanager
-def _alone_in_process(path: Path) -> Iterator[None]:
+def _alone_in_process(path: Path, turns: threading.Semaphore | None) -> Iterator[None]:
     lock = _locks.setdefault(path, threading.Lock())
-    _take(lock.acquire)
+    _take(lock.acquire, turns)
     try:
         yield
     finally:
@@ -119,7 +118,7 @@ def _alone_in_process(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _alone_among_processes(path: Path) -> Iterator[None]:
+def _alone_among_processes(path: Path, turns: threading.Semaphore | None) -> Iterator[None]:
     """Each entry has one byte of the file. Where a lock is refused, both make the entry, which is only slower."""
     files = _between_processes[:1]
 
@@ -131,7 +130,7 @@ def _alone_among_processes(path: Path) -> Iterator[None]:
             return not operation & fcntl.LOCK_NB
         return True
 
-    _take(lambda blocks: lock(fcntl.LOCK_EX if blocks else fcntl.LOCK_EX | fcntl.LOCK_NB))
+    _take(lambda blocks: lock(fcntl.LOCK_EX if blocks else fcntl.LOCK_EX | fcntl.LOCK_NB), turns)
     try:
         yield
     finally:
@@ -147,9 +146,10 @@ def _stored(path: Path) -> bytes | None:
     return stored[32:] if stored[:32] == hashlib.sha256(stored[32:]).digest() else None
 
 
-def cached(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
-    path = folder() / kind / digest(key)[:32]
-    with _alone_in_process(path), _alone_among_processes(path):
+def cached(kind: str, key: object, make: Callable[[], bytes], gives_way: bool = True) -> bytes:
+    """A thread that may hold a lock must not give way: all those that then have a turn could be waiting for it."""
+    path, turns = folder() / kind / digest(key)[:32], getattr(_thread, "turns", None) if gives_way else None
+    with _alone_in_process(path, turns), _alone_among_processes(path, turns):
         if (data := _stored(path)) is not None:
             return data
         data = make()
@@ -162,7 +162,7 @@ def cached(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
         return data
 
 
-def cached_data(kind: str, key: object, make: Callable[[], T]) -> T:
+def cached_data(kind: str, key: object, make: Callable[[], T], gives_way: bool = True) -> T:
     """For what JSON can hold."""
-    data: Any = json.loads(cached(kind, key, lambda: json.dumps(make()).encode()))
+    data: Any = json.loads(cached(kind, key, lambda: json.dumps(make()).encode(), gives_way))
     return cast(T, data)

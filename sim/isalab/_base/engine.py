@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from msgspec.json import Decoder, decode, encode
 
 from isalab import _engine
+from isalab._base import cache
 from isalab._boundary import AllocatedBlock, Code, Facts, Formula, KeyPlace, Match, Routine, Snapshot, Target
 
 _ALLOCATION = Decoder(list[AllocatedBlock] | None)
+# In tries.
+_LONG_SEARCH = 500
 
 
 @functools.cache
@@ -38,7 +41,11 @@ def key_places(toml: str) -> list[KeyPlace]:
     return decode(_engine.key_places(toml), type=list[KeyPlace])
 
 
-def allocate(target: Target, routine: Routine) -> list[AllocatedBlock] | None:
-    """None if the registers are too few."""
-    blocks: list[AllocatedBlock] | None = _ALLOCATION.decode(_engine.allocate(encode(target), encode(routine)))
+def allocate(target: Target, routine: Routine, version: str) -> list[AllocatedBlock] | None:
+    """None if the registers are too few. A long search is kept, for this `version` of the engine."""
+    given = encode(target), encode(routine)
+    search = functools.partial(_engine.allocate, *given)
+    is_long = routine.budget >= _LONG_SEARCH
+    data = cache.cached("searches", cache.digest(version, *given), search, gives_way=False) if is_long else search()
+    blocks: list[AllocatedBlock] | None = _ALLOCATION.decode(data)
     return blocks

@@ -63,18 +63,17 @@ def target(architecture: Architecture) -> object:
     return _environment().get_template(architecture.template).module
 
 
-def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
-    """`<isalab.h>`, or the part of it for some instructions."""
+def _header(machine: Machine, names: Collection[str] | None) -> Any:
     architecture = machine.extensions.architecture
     instructions = [i for i in machine.extensions.instructions if names is None or i.name in names]
-    return render(
-        "runtime/isalab.h.j2",
-        target=target(architecture),
-        instructions=instructions,
-        encodings=machine.extensions.encodings,
-        W=architecture.word,
-        core=architecture,
-    )
+    context = {"target": target(architecture), "instructions": instructions, "encodings": machine.extensions.encodings}
+    template = _environment().get_template("runtime/isalab.h.j2")
+    return template.make_module(context | {"W": architecture.word, "core": architecture})
+
+
+def intrinsics(machine: Machine, names: Collection[str] | None = None) -> str:
+    """`<isalab.h>`, or the part of it for some instructions."""
+    return str(_header(machine, names))
 
 
 def note(machine: Machine) -> dict[str, str]:
@@ -174,7 +173,7 @@ class Generator:
                 self.units[name] = text.replace(f"{plain};", f'{plain} __asm__("{entry}");')
         for name, text in program.units.items():
             used = set(_INTRINSIC.findall(text))
-            head = intrinsics(self.machine, used) if used and architecture.has_c and not compiler.in_c else ""
+            head = _header(self.machine, used).assembler() if used and architecture.has_c and not compiler.in_c else ""
             self.units[name] = _with_own_lines(self._complete(text), name) if compiler.in_c else head + text
             program.lines[:0] = [Line("")] * head.count("\n")
         kernels = [*program.reached, *program.foreign, *self._declared]

@@ -102,7 +102,8 @@ def _instructions(machine: Machine) -> "Instructions":
 
     core, extensions = machine.core, machine.extensions
     pipeline, classes = resolve.without_memory(core, extensions), list(resolve.classes(core, extensions))
-    return Instructions(extensions.architecture, extensions.instructions, pipeline, machine.fetch, classes, machine.use)
+    architecture, customs = extensions.architecture, extensions.instructions
+    return Instructions(own_digest(), machine.key, architecture, customs, pipeline, machine.fetch, classes, machine.use)
 
 
 @functools.lru_cache(maxsize=12)

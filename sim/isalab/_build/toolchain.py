@@ -22,6 +22,9 @@ _OWN_C = ("-ffreestanding", "-std=gnu11", "-Wall", "-Wextra", "-Wno-unused-funct
 _NO_PASSES = ("-Xclang", "-disable-llvm-passes")
 # What `-g` adds, and what would pass for a use of a value.
 _DEBUG_RECORD = re.compile(r"^ +#dbg_.*\n", re.M)
+_DIRECTIVE = re.compile(r"^[ \t]*#", re.M)
+# Not every assembler takes one after an instruction.
+_REMARK = re.compile(r" /\* \w+ \*/$", re.M)
 
 
 @contextmanager
@@ -52,10 +55,12 @@ class Unit:
     """For what is made of it. The folder above a user's unit has our headers."""
     has_library: bool = False
     """Whether it has the headers of a whole C library."""
+    is_plain: bool = False
+    """Whether it is assembly that needs no preprocessor, which spares two processes."""
 
     @property
     def language(self) -> str:
-        return LANGUAGES[Path(self.source).suffix.lower()]
+        return "assembler" if self.is_plain else LANGUAGES[Path(self.source).suffix.lower()]
 
     @property
     def is_c(self) -> bool:
@@ -160,9 +165,11 @@ def compile_text(
     flags = [*(*_OWN_C, *compiler.own_flags) * is_c, *(f"-D{macro}" for macro in macros), *["-w"] * is_edited]
 
     def make() -> bytes:
-        with scratch({name: text.encode()}) as folder:
+        is_plain = not (is_c or is_edited or macros or _DIRECTIVE.search(text))
+        with scratch({name: (_REMARK.sub("", text) if is_plain else text).encode()}) as folder:
             more = _line_flags(architecture, folder) * lines + ["-g"] * (lines and not is_c)
-            return Unit(name, folder, name, extensions, flags + more, folder, is_edited).compile(text)[0]
+            more += ["-Qunused-arguments"] * is_plain
+            return Unit(name, folder, name, extensions, flags + more, folder, is_edited, is_plain).compile(text)[0]
 
     key = (name, text, compiler.version, compiler.flags, architecture.optimisation, flags, lines)
     return cache.cached("objects", key, make)

@@ -6,13 +6,14 @@ import os
 import pkgutil
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
-from msgspec import structs
+from msgspec import json, structs
 
+from isalab._base import cache
 from isalab._base.architectures import Architecture
 from isalab._base.assembly import Assembly, Frame, members
 from isalab._base.errors import UnsuitableError
@@ -23,6 +24,7 @@ from isalab._compiler.opcodes import Opcodes
 from isalab._compiler.printing import Line, Printer
 from isalab._compiler.repertoire import Repertoire, Use
 from isalab._compiler.selection import Selection, select
+from isalab._compiler.tuning import SHORT, Attempt, Tuning, Verdict, Way
 from isalab._compiler.words import UnfitError
 from isalab._ext.definition import Instruction
 from isalab._form.code import Code
@@ -35,10 +37,9 @@ FROM_C = "_from_c"
 _TRIES, _MAX_TRIES = 120, 24_000
 # What a function of C is taken to cost, and how many calls deep the kernels that it calls may go.
 _FOREIGN_CYCLES, _FOREIGN_HEIGHT = 100, 4
-# A function that takes longer gains too little from saving fewer registers.
-_SHORT = 500
 _VERY_SHORT, _BRIEF_TRIES = 48, 10
-_CLOSE = 1.03
+
+T = TypeVar("T")
 
 
 @functools.cache
@@ -48,10 +49,13 @@ def _rows(assembly: str, architecture: str) -> tuple[Rows, Sequence[patterns.Pat
 
 
 class Instructions:
-    """Those of one core, its own and the custom ones."""
+    """Those of one core, its own and the custom ones. `version` tells this compiler from any other, and `machine`
+    stands for all the other arguments."""
 
     def __init__(
         self,
+        version: str,
+        machine: str,
         architecture: Architecture,
         customs: Sequence[Instruction],
         pipeline: PipelineConfig,
@@ -59,6 +63,7 @@ class Instructions:
         classes: Sequence[str],
         use: Use,
     ) -> None:
+        self.key = version, machine
         self.rows, own = _rows(architecture.assembly, architecture.name)
         self.in_lockstep = bool(architecture.cores)
         if self.in_lockstep:
@@ -69,7 +74,7 @@ class Instructions:
         self.assembly, self.customs, self.use, self.lock = self.rows.assembly, customs, use, threading.RLock()
         self.serves, self.compares = architecture.serves, not architecture.has_flag
         pieces = dict.fromkeys(operand.name for custom in customs for operand in custom.state)
-        self.opcodes, described = Opcodes(self.assembly, pipeline, fetch, classes, list(pieces)), {}
+        self.opcodes, described = Opcodes(version, self.assembly, pipeline, fetch, classes, list(pieces)), {}
         for custom in customs:
             text = f"ext_{custom.name} {', '.join(f'{{{operand.name}}}' for operand in custom.fields)}".strip()
             described[custom] = patterns.of_instruction(custom, text, self.opcodes.general, in_c=False)
@@ -99,17 +104,6 @@ class Program:
     """Those of the assembly. Each has its own function before those that are inlined there."""
 
 
-@dataclass
-class _Tuned:
-    choices: Choices
-    selection: Selection
-    fitted: set[str]
-    lowered: Lowered | None = None
-    allocated: Allocated | None = None
-    rivals: list["_Tuned"] = field(default_factory=list)
-    """Of a short function: the other ways, one of which may have fewer registers to save."""
-
-
 class Compiler:
     """`replaced` names the functions that the user gives. `software` gives the compiler with no custom instruction."""
 
@@ -131,8 +125,10 @@ class Compiler:
         self.compares = not in_c and instructions.compares
         self.cycles = functools.cache(self._cycles)
         self._printed = functools.cache(self._print)
-        self._first: dict[Kernel, _Tuned] = {}
-        self._tuned: dict[Kernel, _Tuned] = {}
+        self._first: dict[Kernel, Attempt] = {}
+        self._verdicts: dict[Kernel, Verdict] = {}
+        self._finalists: dict[Kernel, list[Attempt]] = {}
+        """The best way to build each, and then its rivals."""
         self._allocated: dict[tuple[Kernel, bool, bool], Allocated] = {}
 
     # What a kernel may ask
@@ -154,37 +150,52 @@ class Compiler:
         return replace(kernel, build=None, options=()) if kernel.name in self.replaced else None
 
     def choices(self, kernel: Kernel) -> Choices:
-        return self._tune(kernel).choices
+        verdict = self._verdict(kernel)
+        return Choices(dict(verdict.way), dict(verdict.offered))
 
     # Trying the choices
 
-    def _attempt(self, kernel: Kernel, made: Mapping[str, Hashable]) -> _Tuned:
-        choices = Choices(dict(made))
+    def _remembered(self, question: str, kernel: Kernel, answer: Callable[[], T], kind: Any) -> T:
+        """Programs have many kernels in common, so what has been found out about one is kept for every process."""
+        key = (self.instructions.key, self.word, self.in_c, self.unroll, sorted(self.replaced), question, kernel)
+        data = cache.cached("kernels", key, lambda: json.encode(answer()), gives_way=False)
+        return cast(T, json.decode(data, type=kind))
+
+    def _attempt(self, kernel: Kernel, way: Way) -> Attempt:
+        if not way and kernel in self._first:
+            return self._first.pop(kernel)
+        choices = Choices(dict(way))
         function = Code.build(kernel, self, choices)
         if self.in_c:
-            selection = select(function, choices, self.repertoire, c_text.CBackend())
-            return _Tuned(choices, selection, selection.fitted)
+            return Attempt(choices, select(function, choices, self.repertoire, c_text.CBackend()))
         backend = AssemblyBackend(self.instructions.rows, function)
         selection = select(function, choices, self.repertoire, backend)
-        return _Tuned(choices, selection, selection.fitted, Lowered(selection, backend, self.instructions.opcodes))
+        return Attempt(choices, selection, Lowered(selection, backend, self.instructions.opcodes))
 
     def estimate(self, kernel: Kernel) -> float:
         """Its cycles with its first choices, which is far less work than its best."""
-        with self.instructions.lock:
+
+        def answer() -> float:
             try:
-                self._first[kernel] = self._first.get(kernel) or self._attempt(kernel, {})
-                return self._whole_cycles(self._first_allocation(self._first[kernel]))
+                self._first[kernel] = self._attempt(kernel, {})
+                return self._hasty_cycles(self._first[kernel])
             except UnfitError:
                 return 0
 
-    def _first_allocation(self, tuned: _Tuned) -> Allocated:
-        assert tuned.lowered
-        tuned.allocated = tuned.allocated or tuned.lowered.allocate(
+        with self.instructions.lock:
+            return self._remembered("estimate", kernel, answer, float)
+
+    def _first_allocation(self, attempt: Attempt) -> Allocated:
+        assert attempt.lowered
+        attempt.allocated = attempt.allocated or attempt.lowered.allocate(
             self.instructions.opcodes.general, 0, self._clobbers(False)
         )
-        if tuned.allocated is None:
+        if attempt.allocated is None:
             raise UnfitError("the core has too few registers")
-        return tuned.allocated
+        return attempt.allocated
+
+    def _hasty_cycles(self, attempt: Attempt) -> float:
+        return self._whole_cycles(self._first_allocation(attempt))
 
     def _whole_cycles(self, allocated: Allocated, is_public: bool = False) -> float:
         function = allocated.lowered.selection.function
@@ -197,76 +208,44 @@ class Compiler:
                 )
         return cycles
 
-    def _best_choices(self, kernel: Kernel, rival: float) -> dict[str, Hashable] | None:
+    def _best_way(self, kernel: Kernel, rival: float) -> Way | None:
         """None if it cannot be compiled, or if it has no parts that could be faster and loses to the `rival` cycles."""
-        with self.instructions.lock:
+
+        def answer() -> tuple[float, bool] | None:
             try:
-                tuned = self._tune(kernel)
-                function, cycles = tuned.selection.function, self._whole_cycles(self._first_allocation(tuned))
+                function, cycles = self._function(kernel), self._hasty_cycles(self._best(kernel))
             except (UnfitError, UnsuitableError):
                 return None
-        has_parts = function.inlined[1:] or self._callees(function)
-        return tuned.choices.made if has_parts or cycles <= rival else None
+            return cycles, bool(function.inlined[1:] or self._callees(function))
 
-    def _tune(self, kernel: Kernel) -> _Tuned:
-        """Each choice is varied in turn, and then the custom instructions are left out, together and one by one."""
-        if kernel in self._tuned:
-            return self._tuned[kernel]
-        tried: dict[frozenset[tuple[str, Hashable]], tuple[float, _Tuned | None]] = {}
-        offered, fitted, reasons = dict[str, Sequence[Hashable]](), set[str](), list[str]()
+        with self.instructions.lock:
+            found = self._remembered("best", kernel, answer, tuple[float, bool] | None)
+            return self._verdict(kernel).way if found and (found[1] or found[0] <= rival) else None
 
-        def attempt(made: Mapping[str, Hashable]) -> float:
-            key = frozenset(made.items())
-            if key not in tried:
-                try:
-                    tuned = (None if made else self._first.pop(kernel, None)) or self._attempt(kernel, made)
-                    fitted.update(tuned.fitted)
-                    for name, options in tuned.choices.offered.items():
-                        offered.setdefault(name, options)
-                    has_choice = made or tuned.selection.customs() or any(own[1:] for own in offered.values())
-                    tried[key] = (
-                        self._whole_cycles(self._first_allocation(tuned)) if has_choice and not self.in_c else 0,
-                        tuned,
-                    )
-                except UnfitError as reason:
-                    tried[key] = float("inf"), None
-                    reasons.append(str(reason))
-                    offered.setdefault("carried", ("state", "words"))
-            return tried[key][0]
+    def _verdict(self, kernel: Kernel) -> Verdict:
+        def answer() -> Verdict:
+            tuning = Tuning(functools.partial(self._attempt, kernel), None if self.in_c else self._hasty_cycles)
+            tuning.descend()
+            if self.instructions.use == "where-faster" and not self.in_c:
+                has_state = {name: bool(own.row.state) for name, own in self.repertoire.customs.items()}
+                tuning.leave_out(has_state, lambda rival: self._software()._best_way(kernel, rival))
+            self._finalists[kernel] = tuning.finalists()
+            return tuning.verdict()
 
-        def descend(made: dict[str, Hashable]) -> dict[str, Hashable]:
-            attempt(made)
-            close = list[tuple[str, Hashable]]()
-            for at in itertools.count():
-                if at >= len(offered) or (self.in_c and attempt(made) == 0):
-                    break
-                name, options = list(offered.items())[at]
-                own = tried[frozenset(made.items())][1]
-                others = own.choices.offered.get(name, ())[1:] if own else options[1:]
-                varied = [{**made, name: option} for option in others]
-                made = min([made, *varied], key=attempt)
-                close += [(name, own[name]) for own in varied if attempt(made) < attempt(own) < _CLOSE * attempt(made)]
-            # What lost narrowly may win together with a later choice.
-            for name, option in close:
-                made = min(made, {**made, name: option}, key=attempt)
-            return made
+        if kernel not in self._verdicts:
+            self._verdicts[kernel] = self._remembered("verdict", kernel, answer, Verdict)
+        if failure := self._verdicts[kernel].failure:
+            raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {failure}")
+        return self._verdicts[kernel]
 
-        best = descend({})
-        if self.instructions.use == "where-faster" and not self.in_c and (own := tried[frozenset(best.items())][1]):
-            used = sorted({name for name, _ in own.selection.customs()})
-            if used and (plain := self._software()._best_choices(kernel, attempt(best))) is not None:
-                best = min({**plain, "without": frozenset(self.repertoire.customs)}, best, key=attempt)
-            for name in used if len(used) > 1 and "without" not in best else ():
-                if not self.repertoire.customs[name].row.state:
-                    barred = cast(frozenset[str], best.get("without", frozenset())) | {name}
-                    best = min(best, {**best, "without": barred}, key=attempt)
-        if (tuned := tried[frozenset(best.items())][1]) is None:
-            raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reasons[0]}")
-        tuned.fitted, least = fitted, tried[frozenset(best.items())][0]
-        tuned.rivals = [
-            own for cycles, own in tried.values() if own and own is not tuned and cycles < min(_SHORT, least + 20)
-        ]
-        return self._tuned.setdefault(kernel, tuned)
+    def _best(self, kernel: Kernel) -> Attempt:
+        verdict = self._verdict(kernel)
+        if kernel not in self._finalists:
+            self._finalists[kernel] = [self._attempt(kernel, way) for way in (verdict.way, *verdict.rivals)]
+        return self._finalists[kernel][0]
+
+    def _function(self, kernel: Kernel) -> Function:
+        return self._best(kernel).selection.function
 
     # Calls
 
@@ -290,9 +269,7 @@ class Compiler:
     def _height(self, kernel: Kernel) -> int:
         if kernel.build is None:
             return _FOREIGN_HEIGHT
-        return max(
-            (self._height(callee) + 1 for callee in self._callees(self._tune(kernel).selection.function)), default=0
-        )
+        return max((self._height(callee) + 1 for callee in self._callees(self._function(kernel))), default=0)
 
     def _frame(self, allocated: Allocated, is_public: bool, searches: bool) -> Frame:
         function = allocated.lowered.selection.function
@@ -301,11 +278,11 @@ class Compiler:
         height = max((self._height(callee) + 1 for callee in callees), default=0)
         return Frame(0, written, bool(callees), is_public, len(function.parameters), height)
 
-    def _with_fewer_registers(self, tuned: _Tuned, is_public: bool) -> tuple[Allocated, int]:
+    def _with_fewer_registers(self, attempt: Attempt, is_public: bool) -> tuple[Allocated, int]:
         """Fewer are fewer to save. Gives those that it may then use."""
-        best, registers = self._first_allocation(tuned), self.instructions.opcodes.general
+        best, registers = self._first_allocation(attempt), self.instructions.opcodes.general
         frame, assembly, lowered = self._frame(best, is_public, False), self.assembly, best.lowered
-        if frame.calls or min(best.cycles, lowered.steps) >= _SHORT:
+        if frame.calls or min(best.cycles, lowered.steps) >= SHORT:
             return best, registers
         saved = assembly.saved(whole := replace(frame, written=registers))
         # One that a private function has to save too holds the return address, and is restored by the return.
@@ -326,14 +303,14 @@ class Compiler:
 
     def _allocate(self, kernel: Kernel, is_public: bool, searches: bool) -> Allocated:
         if (key := (kernel, is_public, searches)) not in self._allocated:
-            tuned = self._tune(kernel)
             try:
-                best, registers = self._first_allocation(tuned), self.instructions.opcodes.general
+                best, registers = self._first_allocation(self._best(kernel)), self.instructions.opcodes.general
             except UnfitError as reason:
                 raise UnsuitableError(f"{kernel.name} cannot be compiled for this core: {reason}") from None
-            is_leaf = not self._callees(tuned.selection.function)
+            is_leaf = not self._callees(self._function(kernel))
             if searches:
-                ways = (self._with_fewer_registers(own, is_public) for own in (tuned, *tuned.rivals * is_leaf))
+                finalists = self._finalists[kernel][: None if is_leaf else 1]
+                ways = (self._with_fewer_registers(own, is_public) for own in finalists)
                 first, registers = min(ways, key=lambda way: self._whole_cycles(way[0], is_public))
                 budget = min(_TRIES * first.lowered.steps, _MAX_TRIES)
                 tries = (first.lowered.allocate(registers, own, self._clobbers(True)) for own in (budget, 0))
@@ -351,24 +328,24 @@ class Compiler:
             from_c = [kernel for kernel in called if kernel.build and not self.replacement(kernel)]
             kernels, below = list(from_c), set[Kernel]()
             for kernel in kernels:
-                callees = [callee for callee in self._callees(self._tune(kernel).selection.function) if callee.build]
+                callees = [callee for callee in self._callees(self._function(kernel)) if callee.build]
                 kernels += [callee for callee in callees if callee not in kernels]
                 below.update(callees)
             names = Counter(kernel.name for kernel in kernels)
             assert max(names.values(), default=0) <= 1, f"two kernels are called {names.most_common(1)[0][0]}"
             program = Program(entries={kernel: kernel.name for kernel in from_c})
-            functions = [self._tune(kernel).selection.function for kernel in kernels]
+            functions = [self._function(kernel) for kernel in kernels]
             program.reached = list(dict.fromkeys(kernel for function in functions for kernel in function.inlined))
             program.foreign = [own for function in functions for own in self._callees(function) if not own.build]
             if self.in_c:
-                tuned = zip(kernels, map(self._tune, kernels), strict=True)
-                program.functions = [Built(k, own.selection.customs(), own.fitted, own.selection) for k, own in tuned]
-                program.units = {
-                    f"{kernel.name}.c": c_text.function(self._tune(kernel).selection) for kernel in kernels
-                }
+                program.functions = [self._built(kernel, self._best(kernel).selection) for kernel in kernels]
+                program.units = {f"{own.kernel.name}.c": c_text.function(own.selection) for own in program.functions}
             elif kernels:
                 self._assemble(program, kernels, {kernel for kernel in below if not self.is_public(kernel)}, searches)
             return program
+
+    def _built(self, kernel: Kernel, selection: Selection) -> Built:
+        return Built(kernel, selection.customs(), self._verdict(kernel).fitted, selection)
 
     def _printer(self, kernel: Kernel, is_public: bool, searches: bool) -> Printer:
         allocated = self._allocate(kernel, is_public, searches)
@@ -379,7 +356,7 @@ class Compiler:
         if self.instructions.in_lockstep:
             return printer.frame, []
         lines = printing.function(kernel.name, printer.body(), printer.frame, self.assembly)
-        return printer.frame, [line._replace(inlined=(kernel, *line.inlined)) for line in lines]
+        return printer.frame, [Line(text, (kernel, *inlined), purpose) for text, inlined, purpose in lines]
 
     def _search(self, kernels: Sequence[Kernel], private: set[Kernel]) -> None:
         """Side by side, callees first. A search depends on nothing that another of the same height changes."""
@@ -408,7 +385,7 @@ class Compiler:
                 lines += [Line(line.text, (replace(kernel, name=program.entries[kernel]),)) for line in entry]
             frames.append(own)
             selection = self._allocate(kernel, kernel not in private, searches).lowered.selection
-            program.functions.append(Built(kernel, selection.customs(), self._tune(kernel).fitted, selection))
+            program.functions.append(self._built(kernel, selection))
             for region in selection.function.regions:
                 if region.kind == "shared" or (region.kind == "table" and (region.escapes or region.loaded)):
                     tables[printing.symbol(region)] = printing.data(region, assembly)

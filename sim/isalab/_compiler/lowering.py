@@ -17,6 +17,7 @@ from isalab._form.functions import Branch, Call, Function, Kernel, Place, Region
 # In instructions: how far off a variable's next use is taken to be, if that is not in the next block.
 _LATER, _MUCH_LATER = 100, 1000
 _NO_FRAME = Frame(0, 0, False, False, 0, 0)
+_COMPUTED = {name: _boundary.ValueFacts(kind=kind, made_by=None, loaded=None) for name, kind in KINDS.items()}
 
 
 class Rows:
@@ -93,12 +94,12 @@ class Allocated:
 
 class Lowered:
     def __init__(self, selection: Selection, backend: AssemblyBackend, opcodes: Opcodes) -> None:
-        self.selection, self.backend, self.opcodes = selection, backend, opcodes
+        self.selection, self.backend, self.opcodes = selection, backend, opcodes.copy()
         self.assembly, self.rows = opcodes.assembly, backend.rows
         self.words: list[Word | None] = []
         """By their numbers."""
         self._facts: list[_boundary.ValueFacts] = []
-        self._numbers: dict[Word, int] = {}
+        self._value = functools.cache(self._number)
         self._origins: dict[Hashable, int] = {}
         self._variables: dict[Variable, range] = {}
         function = selection.function
@@ -107,6 +108,7 @@ class Lowered:
             self._add_variable(variable)
         self.variables = len(self._facts)
         self._blocks = [self._block(at, own) for at, own in enumerate(selection.blocks)]
+        self.steps = sum(len(block.steps) for block in self._blocks)
 
     def _add_variable(self, variable: Variable) -> None:
         if variable not in self._variables:
@@ -116,7 +118,7 @@ class Lowered:
             limbs = -(-variable.high.bit_length() // (function.kernel.limb or function.word))
             count = max(1, limbs) if (variable.kind, kind) == ("number", "word") else 1
             self._variables[variable] = range(len(self._facts), len(self._facts) + count)
-            self._facts += [_boundary.ValueFacts(kind=KINDS[kind], made_by=None, loaded=None)] * count
+            self._facts += [_COMPUTED[kind]] * count
             self.words += [None] * count
 
     def maker(self, word: Word) -> Row:
@@ -137,20 +139,19 @@ class Lowered:
             origin=self._origins.setdefault(place.origin, len(self._origins)),
         )
 
-    def _value(self, word: Word) -> int:
-        if (number := self._numbers.get(word)) is not None:
-            return number
+    def _number(self, word: Word) -> int:
         if isinstance(word.source, Variable):
-            return self._numbers.setdefault(word, self._variables[word.source][word.number])
-        made_by = self.opcodes.of_row(self.maker(word)) if word.op in ("constant", "address") else None
-        loaded = None
-        if word.op == "load":
+            return self._variables[word.source][word.number]
+        facts = _COMPUTED[word.kind]
+        if word.op in ("constant", "address"):
+            facts = replace(facts, made_by=self.opcodes.of_row(self.maker(word)))
+        elif word.op == "load":
             assert isinstance(word.source, Place)
-            loaded = self._location(word.source, word.operands[0] if word.operands else None), self._stored[word.number]
-        number = self._numbers[word] = len(self._facts)
-        self._facts.append(_boundary.ValueFacts(kind=KINDS[word.kind], made_by=made_by, loaded=loaded))
+            place = self._location(word.source, word.operands[0] if word.operands else None)
+            facts = replace(facts, loaded=(place, self._stored[word.number]))
+        self._facts.append(facts)
         self.words.append(word)
-        return number
+        return len(self._facts) - 1
 
     def _step(self, item: Use | Stored) -> _boundary.Step:
         value = self._value
@@ -171,8 +172,8 @@ class Lowered:
         commuting = () if item.advances is not None or item.purpose == "" else item.pattern.commuting
         return _boundary.Step(
             opcode=self.opcodes.of_row(row, commuting, bool(inputs) and inputs[-1].kind == "state", case),
-            results=[value(word) for word in item.outputs],
-            operands=[value(word) for word in inputs],
+            results=[*map(value, item.outputs)],
+            operands=[*map(value, inputs)],
             stores=None,
             advances=item.advances,
             placed=item.placed,
@@ -234,10 +235,6 @@ class Lowered:
             branches_to=exit.target if isinstance(exit, Branch) else None,
         )
 
-    @property
-    def steps(self) -> int:
-        return sum(len(block.steps) for block in self._blocks)
-
     def allocate(
         self, registers: int, budget: int, clobbers: Callable[[Kernel], int], arguments: Sequence[int] | None = None
     ) -> Allocated | None:
@@ -256,5 +253,5 @@ class Lowered:
             blocks=blocks,
             budget=budget,
         )
-        done = engine.allocate(self.opcodes.target(), routine)
+        done = engine.allocate(self.opcodes.target(), routine, self.opcodes.version)
         return None if done is None else Allocated(self, done)

@@ -1,8 +1,11 @@
 """Tells the engine's back end of an instruction set: each instruction's registers, and its class in the pipeline."""
 
+import copy
 import functools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+
+from msgspec import structs
 
 from isalab import _boundary
 from isalab._base.assembly import Assembly, Memory, Row, mask_of, members
@@ -18,18 +21,28 @@ _LAST_CASE = 255
 _POINTER_ARGUMENTS = 3
 
 
+@functools.lru_cache(maxsize=1 << 12)
+def operands(row: Row) -> tuple[Sequence[str], Sequence[str]]:
+    """The outputs and the inputs that have a register, in the order of an instruction's registers."""
+    outputs = [name for name in row.outputs if name not in row.state]
+    return outputs, [name for name in row.inputs if name not in (*row.state, *row.immediates)]
+
+
 class Opcodes:
-    """Numbers opcodes and kinds of memory as they come."""
+    """Numbers opcodes and kinds of memory as they come. `version` is the engine's."""
 
     def __init__(
-        self, assembly: Assembly, pipeline: PipelineConfig, fetch: int, classes: Sequence[str], pieces: Sequence[str]
-    ) -> None:
+        self, version: str, assembly: Assembly, pipeline: PipelineConfig, fetch: int, classes: Sequence[str],
+        pieces: Sequence[str],
+    ) -> None:  # fmt: skip
+        self.version = version
         self.assembly, self.pipeline, self.fetch, self.pieces = assembly, pipeline, fetch, list(pieces)
         self.classes = {name: at for at, name in enumerate(classes)}
         self.general = functools.reduce(int.__or__, assembly.tiers)
         self.memories: list[Memory] = []
         self._opcodes: list[Opcode] = []
         self._numbers: dict[Hashable, int] = {}
+        self._described: dict[Hashable, tuple[str, Opcode]] = {}
         self._transfers: list[_boundary.Transfer] = []
         pair_copy, word = assembly.pair_copy, self.transfer(assembly.memory(assembly.word // 8, False))
         self.pair_copy = self.of_row(pair_copy) if pair_copy else None
@@ -47,6 +60,13 @@ class Opcodes:
         # The engine works out what it takes, since accesses may have moved the pointer already.
         self.advance = replace(assembly.advance(1, False), clobbers_flag=False)
 
+    def copy(self) -> "Opcodes":
+        """For one function, so that what the engine is told of it depends on no other."""
+        own = copy.copy(self)
+        own.memories, own._opcodes, own._transfers = list(self.memories), list(self._opcodes), list(self._transfers)
+        own._numbers = dict(self._numbers)
+        return own
+
     @functools.cached_property
     def _pairs(self) -> list[int]:
         """The first register of each pair that `Row.halves` may stand for. Those that are missed least come first."""
@@ -59,8 +79,12 @@ class Opcodes:
         return sorted(firsts, key=lambda first: (busy >> first & 3 != 0, assembly.usual >> first & 3 != 3))
 
     def target(self) -> _boundary.Target:
+        """Without the last classes and units if no opcode has them, which are those of custom instructions."""
+        last = max(max(uop.timing, uop.before_load or 0) for opcode in self._opcodes for uop in opcode.uops)
+        classes = self.pipeline.classes[: last + 1]
+        units = self.pipeline.units[: 1 + max(max(own.unit, own.port.unit if own.port else 0) for own in classes)]
         return _boundary.Target(
-            pipeline=self.pipeline,
+            pipeline=structs.replace(self.pipeline, classes=classes, units=units),
             fetch=self.fetch,
             tiers=list(self.assembly.tiers),
             flag=FLAG,
@@ -87,21 +111,16 @@ class Opcodes:
     def of_row(
         self, row: Row, commuting: Sequence[tuple[str, str]] = (), reads_state: bool = False, case: int = _LAST_CASE
     ) -> int:
-        key = (row, reads_state, case)
+        key = (row, reads_state, case, *commuting)
         if (number := self._numbers.get(key)) is None:
-            opcode = self._opcode(row, commuting, reads_state, case)
-            number = self._numbers[key] = self._number(repr(opcode), opcode)
+            if key not in self._described:
+                opcode = self._opcode(row, commuting, reads_state, case)
+                self._described[key] = repr(opcode), opcode
+            number = self._numbers[key] = self._number(*self._described[key])
         return number
 
-    @staticmethod
-    def operands(row: Row) -> tuple[list[str], list[str]]:
-        """The outputs and the inputs that have a register, in the order of an instruction's registers."""
-        return [n for n in row.outputs if n not in row.state], [
-            n for n in row.inputs if n not in (*row.state, *row.immediates)
-        ]
-
     def _opcode(self, row: Row, commuting: Sequence[tuple[str, str]], reads_state: bool, case: int) -> Opcode:
-        assembly, (outputs, inputs) = self.assembly, self.operands(row)
+        assembly, (outputs, inputs) = self.assembly, operands(row)
         writes_state = any(name in row.state for name in row.outputs)
         first_input = len(outputs) + writes_state
 

@@ -9,7 +9,8 @@ from isalab._base.assembly import Assembly, Constant, Frame, Relation, Row
 from isalab._base.errors import TooLargeError
 from isalab._boundary import Emitted
 from isalab._compiler.lowering import Allocated
-from isalab._compiler.opcodes import STATE
+from isalab._compiler.opcodes import STATE, operands
+from isalab._compiler.recipes import plain_inputs
 from isalab._compiler.words import Stored, Use, Word
 from isalab._form.functions import Branch, Call, Kernel, Place, Region
 
@@ -54,16 +55,13 @@ def constant(value: int, word: int) -> Constant:
 
 def instruction(use: Use, registers: Sequence[str], word: int) -> str:
     """`registers` has its results and then its operands."""
-    row, names = use.pattern.row, dict[str, object]()
-    inputs = [name for name in row.inputs if name not in row.state]
-    names |= {
-        name: constant(own.number, word)
-        for name, own in zip(inputs, use.inputs, strict=False)
-        if name in row.immediates
-    }
-    names |= zip((name for name in inputs if name not in row.immediates), registers[len(use.outputs) :], strict=False)
-    names |= zip((name for name in row.outputs if name not in row.state), registers, strict=False)
-    return row.text.format(**names)
+    row, (outputs, inputs) = use.pattern.row, operands(use.pattern.row)
+    names = dict[str, object](zip(inputs, registers[len(use.outputs) :], strict=False))
+    names.update(zip(outputs, registers, strict=False))
+    if row.immediates:
+        given = zip(plain_inputs(use.pattern), use.inputs, strict=False)
+        names = {name: constant(own.number, word) for name, own in given if name in row.immediates} | names
+    return row.text.format_map(names)
 
 
 class Printer:
@@ -172,14 +170,14 @@ class Printer:
         assert isinstance(exit, Branch)
         first, holds = own.ending.takes[0], exit.condition.holds
         relation: Relation = exit.condition.relation
-        operands: list[str | int] = [self.register(number) for number in taken]
+        compared: list[str | int] = [self.register(number) for number in taken]
         if first.kind == "flag":
-            relation, holds, operands = "flag", holds == first.inverted, []
+            relation, holds, compared = "flag", holds == first.inverted, []
         elif first.kind == "count":
             relation = "count"
         elif len(taken) == 1:
-            operands.append(own.ending.takes[1].number)
-        return self.assembly.branch(relation, holds, operands, self._label(exit.target), span)
+            compared.append(own.ending.takes[1].number)
+        return self.assembly.branch(relation, holds, compared, self._label(exit.target), span)
 
     def _label(self, at: int) -> str:
         return f".L{self.function.kernel.name}_{at}"
@@ -225,7 +223,7 @@ def _with_pools(lines: Sequence[Line], assembly: Assembly) -> Iterator[Line]:
 def function(name: str, body: Sequence[Line], frame: Frame, assembly: Assembly) -> list[Line]:
     """A line for each instruction, with its start and its end."""
     whole = _with_pools([*map(Line, assembly.enter(frame)), *body, *map(Line, assembly.leave(frame))], assembly)
-    single = [line._replace(text=text) for line in whole for text in line.text.split("; ")]
+    single = [Line(text, inlined, purpose) for texts, inlined, purpose in whole for text in texts.split("; ")]
     texts = assembly.finish([line.text for line in single])
     lines = [
         Line(f'    .section .text.{name}, "ax"'),

@@ -101,10 +101,12 @@ def _with_early_stores(items: list[Use | Stored], loads: Sequence[Word]) -> list
     ordered: list[Use | Stored] = []
     # A load that the store overwrites has to come first, and so has its pointer.
     pointers = {word.operands[0] for word in loads if word.operands} & coming
-    waits_for, last = dict[int, Word | None](), None
+    waits_for, last = dict[Stored, Word | None](), None
     for item in items:
-        last = next((word for word in getattr(item, "outputs", ()) if word in pointers), last)
-        waits_for[id(item)] = last
+        if isinstance(item, Stored):
+            waits_for[item] = last
+        elif pointers:
+            last = next((word for word in item.outputs if word in pointers), last)
 
     def is_ready(word: Word) -> bool:
         return word in made if word in coming else all(map(is_ready, word.operands))
@@ -116,13 +118,20 @@ def _with_early_stores(items: list[Use | Stored], loads: Sequence[Word]) -> list
             # One of a value that is there anyway stays where it is.
             while (
                 stores
-                and stores[-1].value in coming
-                and all(map(is_ready, filter(None, (*inputs_of(stores[-1]), waits_for[id(stores[-1])]))))
+                and stores[-1].value in made
+                and all(map(is_ready, filter(None, (stores[-1].pointer, waits_for[stores[-1]]))))
             ):
                 ordered.append(stores.pop())
         elif stores and stores[-1] is item:
             ordered.append(stores.pop())
     return ordered
+
+
+def _flag_among(words: Sequence[Word]) -> Word | None:
+    for word in words:
+        if word.kind == "flag":
+            return word
+    return None
 
 
 def _writes_flag(item: Use | Stored) -> bool:
@@ -137,11 +146,11 @@ def _with_one_flag(items: list[Use | Stored], ending: Ending, words: Words) -> l
     at, present, since = 0, None, 0
     while at <= len(items):
         inputs = ending.takes if at == len(items) else item.inputs if isinstance(item := items[at], Use) else []
-        flag = next((word for word in inputs if word.kind == "flag"), None)
+        flag = _flag_among(inputs)
         if flag is None or flag is present:
             if at < len(items) and _writes_flag(item := items[at]):
                 assert isinstance(item, Use)
-                present, since = next((word for word in item.outputs if word.kind == "flag"), None), at
+                present, since = _flag_among(item.outputs), at
             at += 1
             continue
         maker = next(
@@ -167,13 +176,13 @@ def _restart(items: list[Use | Stored], at: int) -> tuple[int, Word | None, int]
     """Where to go on from, with the flag as it is there and where that was set."""
     last = next((before for before in range(at - 1, -1, -1) if _writes_flag(items[before])), None)
     outputs: Sequence[Word] = () if last is None else getattr(items[last], "outputs", ())
-    return at, next((word for word in outputs if word.kind == "flag"), None), last or 0
+    return at, _flag_among(outputs), last or 0
 
 
 def _hoisted(items: list[Use | Stored], maker: int, reader: int) -> bool:
     """Moves the plain operations that overwrite the flag, with what they need, up before the flag's whole chain."""
     start = maker
-    while (flag := next((w for w in inputs_of(items[start]) if w.kind == "flag"), None)) and maker - start < _MAX_HOIST:
+    while (flag := _flag_among(inputs_of(items[start]))) and maker - start < _MAX_HOIST:
         start = next(before for before in range(start - 1, -1, -1) if flag in getattr(items[before], "outputs", ()))
     moved, needed = list[int](), set[Word]()
     for at in range(reader - 1, start - 1, -1):

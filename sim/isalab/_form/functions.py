@@ -55,6 +55,11 @@ class Kernel:
     def __hash__(self) -> int:
         return hash(self.name)
 
+    def __repr__(self) -> str:
+        """The same in every process, as its options must be."""
+        build = self.build and f"{self.build.__module__}.{self.build.__qualname__}"
+        return f"Kernel({ {**vars(self), 'build': build} })"
+
 
 @dataclass
 class Choices:

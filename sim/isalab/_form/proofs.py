@@ -214,4 +214,5 @@ def agree(first: Form, second: Form, word: int, may_solve: bool = True) -> bool 
         return True
     if not may_solve or evaluate(first, rows) != evaluate(second, rows):
         return False
-    return cache.cached_data("verdicts", (first, second, _SOLVER_STEPS), lambda: _agree_by_solver(first, second))
+    solve = functools.partial(_agree_by_solver, first, second)
+    return cache.cached_data("verdicts", (first, second, _SOLVER_STEPS), solve, gives_way=False)

@@ -47,7 +47,7 @@ class Node(NamedTuple):
 
     @property
     def bits(self) -> int:
-        return _bits(self.low, self.high, self.signed)
+        return _bits(self.low, self.high, True) if self.low < 0 else self.high.bit_length() or 1
 
 
 @dataclass(frozen=True)

@@ -136,8 +136,12 @@ impl<'a> Allocator<'a> {
         &self.graph.target.kinds[usize::from(self.graph.routine.values[value as usize].kind)]
     }
 
+    fn width(&self, value: Value) -> u8 {
+        self.graph.widths[value as usize]
+    }
+
     pub fn span(&self, value: Value, first: Reg) -> Mask {
-        span(first, self.kind(value).width)
+        span(first, self.width(value))
     }
 
     pub fn home(&self, value: Value) -> Home {
@@ -163,15 +167,15 @@ impl<'a> Allocator<'a> {
         (self.holds, self.occupied) = (mark.holds, mark.occupied);
         for register in members(self.occupied) {
             let value = self.holds[usize::from(register)];
-            self.copies[value as usize] |= bit(register) & if self.kind(value).width > 1 { EVEN } else { Mask::MAX };
+            self.copies[value as usize] |= bit(register) & if self.width(value) > 1 { EVEN } else { Mask::MAX };
         }
         self.stream.items.clone_from(&mark.items);
     }
 
     pub fn assign(&mut self, value: Value, first: Reg) {
-        let own = self.span(value, first);
-        members(own).for_each(|register| self.holds[usize::from(register)] = value);
-        self.occupied |= own;
+        self.holds[usize::from(first)] = value;
+        self.holds[usize::from(first + self.width(value) - 1)] = value;
+        self.occupied |= self.span(value, first);
         self.copies[value as usize] |= bit(first);
     }
 
@@ -181,7 +185,8 @@ impl<'a> Allocator<'a> {
     }
 
     pub fn release(&mut self, value: Value) {
-        members(self.copies[value as usize]).for_each(|first| self.drop_copy(value, first));
+        let firsts = std::mem::take(&mut self.copies[value as usize]);
+        self.occupied &= !if self.width(value) > 1 { firsts | firsts << 1 } else { firsts };
     }
 
     fn emit(&mut self, item: Item) {
@@ -249,12 +254,17 @@ impl<'a> Allocator<'a> {
             Some(place) => self.store(index, step.operands[0], place)?,
             None => self.instruction(index, step)?,
         }
-        for &value in self.graph.needs[index].iter().chain(&step.results) {
+        self.release_dead(&self.graph.needs[index]);
+        self.release_dead(&step.results);
+        Ok(())
+    }
+
+    fn release_dead(&mut self, values: &[Value]) {
+        for &value in values {
             if self.is_dead(value) {
                 self.release(value);
             }
         }
-        Ok(())
     }
 
     fn store(&mut self, index: usize, value: Value, place: Location) -> Result<(), Stuck> {
@@ -364,12 +374,12 @@ impl<'a> Allocator<'a> {
             let (action, place) = place.ok_or(Stuck)?;
             let mut item = self.access(action, place, locked)?;
             let moves_up = !self.next_take().stays_put;
-            let opening =
-                |stream: &Stream, item: &Item, lists| stream.opening(target, item, lists).filter(|_| moves_up);
-            let handy = opening(&self.stream, &item, self.lists[0]).map_or(Mask::MAX, |opening| opening.registers);
+            let opening = |this: &Self| moves_up.then(|| this.stream.opening(target, &item, this.lists[0])).flatten();
+            let (emitted, before) = (self.stream.items.len(), opening(self));
+            let handy = before.as_ref().map_or(Mask::MAX, |opening| opening.registers);
             let first = self.take(heir, direct & allowed, locked | item.reads, handy)?;
+            let opening = if self.stream.items.len() == emitted { before } else { opening(self) };
             (item.registers[0], item.writes) = (first, self.span(value, first));
-            let opening = opening(&self.stream, &item, self.lists[0]);
             self.stream.add_load(target, item, opening);
             first
         };
@@ -380,7 +390,7 @@ impl<'a> Allocator<'a> {
     /// Those of `set` from which a value could take its registers without touching `others`.
     pub fn clear_of(&self, value: Value, set: Mask, others: Mask) -> Mask {
         let usable = self.graph.routine.registers & !others;
-        set & if self.kind(value).width > 1 { usable & usable >> 1 & EVEN } else { usable }
+        set & if self.width(value) > 1 { usable & usable >> 1 & EVEN } else { usable }
     }
 
     /// Frees a register of `allowed` for a value, if none is free.
@@ -400,11 +410,8 @@ impl<'a> Allocator<'a> {
         let (take, free) = (self.count_take(), self.clear_of(value, candidates, self.occupied));
         if free != 0 {
             let best = self.choose(value, narrowed(narrowed(free, self.preferred[value as usize]), handy));
-            let others = members(free & !bit(best));
-            return Ok(std::iter::once(best)
-                .chain(others)
-                .nth(usize::from(take.rank) % free.count_ones() as usize)
-                .unwrap_or(best));
+            let after = if take.rank == 0 { 0 } else { usize::from(take.rank) % free.count_ones() as usize };
+            return Ok(after.checked_sub(1).and_then(|at| members(free & !bit(best)).nth(at)).unwrap_or(best));
         }
         let loss = |&first: &Reg| self.loss(self.span(value, first)) * if handy & bit(first) == 0 { 5 } else { 4 };
         let mut first = members(candidates).min_by_key(loss).ok_or(Stuck)?;
@@ -419,7 +426,7 @@ impl<'a> Allocator<'a> {
     /// The best of some free registers.
     pub fn choose(&self, value: Value, mut free: Mask) -> Reg {
         let target = self.graph.target;
-        if target.pair_copy.is_some() && self.kind(value).width == 1 {
+        if target.pair_copy.is_some() && self.width(value) == 1 {
             free = narrowed(free, (self.occupied & EVEN) << 1 | self.occupied >> 1 & EVEN);
         }
         target.tiers.iter().map(|tier| tier & free).find(|&own| own != 0).unwrap_or(free).trailing_zeros() as Reg
@@ -430,16 +437,21 @@ impl<'a> Allocator<'a> {
         if !self.graph.is_pointer[value as usize] {
             return plain;
         }
-        let needs_it = |&step: &u32| {
-            let step = &self.graph.block.steps[step as usize];
+        let needs_it = |&position: &usize| {
+            let step = self.order[position] as usize;
+            if !self.graph.needs[step].contains(&value) {
+                return false;
+            }
+            let step = &self.graph.block.steps[step];
             let loads = |own: Value| self.copies[own as usize] == 0 && self.home(own) == Home::Place;
             let places =
                 step.operands.iter().filter(|&&own| loads(own)).filter_map(|&own| self.graph.places[own as usize]);
             step.operands.contains(&value) || places.chain(step.stores).any(|place| place.pointer == Some(value))
         };
-        let ahead =
-            self.order.get(self.position..).unwrap_or_default().iter().take(POINTER_LOOK_AHEAD).position(needs_it);
-        ahead.map_or(plain + POINTER_LOOK_AHEAD as u32, |steps| steps as u32)
+        let end = self.order.len().min(self.position + POINTER_LOOK_AHEAD);
+        let in_hand = Some(self.position).filter(|position| *position < end && needs_it(position));
+        let found = in_hand.or_else(|| (self.next[value as usize] as usize..end).find(needs_it));
+        found.map_or(plain + POINTER_LOOK_AHEAD as u32, |position| (position - self.position) as u32)
     }
 
     /// What it costs to get a value back, in about half cycles.
@@ -456,11 +468,9 @@ impl<'a> Allocator<'a> {
     fn loss(&self, registers: Mask) -> u32 {
         let one = |register: Reg| {
             let value = self.holds[usize::from(register)];
-            let needed_now = self
-                .order
-                .get(self.position)
-                .is_some_and(|&step| self.graph.block.steps[step as usize].operands.contains(&value));
-            let distance = if needed_now && self.is_dead(value) { 0 } else { self.distance(value) };
+            let takes_it = |&step: &u32| self.graph.block.steps[step as usize].operands.contains(&value);
+            let ends_here = self.is_dead(value) && self.order.get(self.position).is_some_and(takes_it);
+            let distance = if ends_here { 0 } else { self.distance(value) };
             (self.price(value) << 16) / (distance + 1)
         };
         members(registers & self.occupied).map(one).sum()
@@ -468,10 +478,13 @@ impl<'a> Allocator<'a> {
 
     /// Empties some registers, and leaves those that are `locked` as they are.
     fn vacate(&mut self, registers: Mask, locked: Mask, other_refuge: bool) -> Result<(), Stuck> {
+        if registers & self.occupied == 0 {
+            return Ok(());
+        }
         self.move_pair(registers, locked, other_refuge)?;
         while let Some(register) = members(registers & self.occupied).next() {
             let value = self.holds[usize::from(register)];
-            let first = if self.kind(value).width > 1 { register & !1 } else { register };
+            let first = if self.width(value) > 1 { register & !1 } else { register };
             if self.copies[value as usize] == bit(first) {
                 self.shelter(value, locked | registers | self.span(value, first), other_refuge)?;
             }
@@ -484,7 +497,7 @@ impl<'a> Allocator<'a> {
     /// these are fixed ones: there the instruction has chosen what gives way, and Belady's rule has not.
     fn less_needed(&self, registers: Mask, candidates: Mask, width: u8) -> Option<Reg> {
         let loss = |&first: &Reg| self.loss(span(first, width));
-        let least = members(candidates).min_by_key(loss).filter(|_| registers & !self.fixed == 0)?;
+        let least = members(if registers & !self.fixed == 0 { candidates } else { 0 }).min_by_key(loss)?;
         (loss(&least) < self.loss(registers)).then_some(least)
     }
 
@@ -557,7 +570,7 @@ impl<'a> Allocator<'a> {
 
     fn commuted(&self, step: &Step, opcode: &Opcode) -> [Value; MAX_OPERANDS] {
         let mut operands = [0; MAX_OPERANDS];
-        operands[..step.operands.len()].copy_from_slice(&step.operands);
+        operands.iter_mut().zip(&step.operands).for_each(|(to, &operand)| *to = operand);
         let cost = |operands: &[Value]| -> u32 {
             let one = |&(result, operand): &(u8, u8)| {
                 let (result, operand) = (usize::from(result), usize::from(operand));
@@ -605,9 +618,12 @@ impl<'a> Allocator<'a> {
         // What is in place already stays there while the rest comes.
         let mut locked = 0;
         for (&operand, allowed) in operands.iter().zip(&opcode.operands) {
-            locked |= members(self.copies[operand as usize] & allowed).next().map_or(0, |own| self.span(operand, own));
+            let there = self.copies[operand as usize] & allowed;
+            let lowest = there & there.wrapping_neg();
+            locked |= if self.width(operand) > 1 { lowest | lowest << 1 } else { lowest };
         }
-        if operands.iter().any(|&operand| self.copies[operand as usize] == 0 && self.home(operand) == Home::Place) {
+        let is_loaded = |&operand: &Value| self.copies[operand as usize] == 0 && self.home(operand) == Home::Place;
+        if locked & self.scarce != 0 && operands.iter().any(is_loaded) {
             locked &= !self.scarce;
         }
         let (mut reads, mut writes) = (0, 0);
@@ -625,11 +641,7 @@ impl<'a> Allocator<'a> {
             reads |= self.span(operand, register);
             locked |= reads;
         }
-        for &operand in operands {
-            if self.is_dead(operand) {
-                self.release(operand);
-            }
-        }
+        self.release_dead(operands);
         let is_tied = |at: usize| opcode.tied.iter().any(|&(own, _)| usize::from(own) == at);
         let is_fixed = |at: usize| opcode.results[at].count_ones() == 1;
         for at in (0..count).filter(|&at| is_fixed(at)) {

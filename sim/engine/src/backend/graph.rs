@@ -1,6 +1,7 @@
 //! What holds for a block in any order: its dependences, and where its values can be found again.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::routine::{BasicBlock, Location, Routine, Value};
 use super::target::{Mask, Target, narrowed};
@@ -12,7 +13,7 @@ pub struct Graph<'a> {
     /// For each step: those that must come before it.
     pub before: Vec<Vec<u32>>,
     /// For each step: its operands, and then the pointers that it or they may need.
-    pub needs: Vec<Vec<Value>>,
+    pub needs: Vec<SmallVec<[Value; 6]>>,
     /// For each step: the values whose place in memory it may overwrite.
     pub overwrites: Vec<Vec<Value>>,
     /// For each step: whether it gives its operand a place in memory.
@@ -24,6 +25,8 @@ pub struct Graph<'a> {
     /// For each value: where it is loaded from, or first stored to.
     pub places: Vec<Option<Location>>,
     pub is_pointer: Vec<bool>,
+    /// For each value: how many registers it takes.
+    pub widths: Vec<u8>,
 }
 
 impl<'a> Graph<'a> {
@@ -41,6 +44,7 @@ impl<'a> Graph<'a> {
             flag_links: vec![[None; 2]; count],
             places: routine.values.iter().map(|value| value.loaded.map(|(place, _)| place)).collect(),
             is_pointer: vec![false; routine.values.len()],
+            widths: routine.values.iter().map(|value| target.kinds[usize::from(value.kind)].width).collect(),
         };
         let makers = graph.link_values();
         graph.link_memory(&makers);
@@ -113,7 +117,7 @@ impl<'a> Graph<'a> {
 
     fn list_needs(&mut self) {
         for (at, step) in self.block.steps.iter().enumerate() {
-            let mut needs = step.operands.clone();
+            let mut needs = SmallVec::from_slice(&step.operands);
             let found_again = step.operands.iter().chain(&self.overwrites[at]);
             let places = found_again.filter_map(|&value| self.places[value as usize]).chain(step.stores);
             for pointer in places.filter_map(|place| place.pointer) {

@@ -25,8 +25,8 @@ pub fn with_early_stores(graph: &Graph, order: &[u32]) -> Vec<u32> {
                 || graph.overwrites[step as usize].iter().any(|value| graph.needs[other as usize].contains(value))
         };
         let moves = own.stores.is_some() && graph.before[step as usize].iter().any(computed);
-        let position = result.iter().rposition(stays).filter(|_| moves).map_or(result.len(), |at| at + 1);
-        result.insert(position, step);
+        let last = if moves { result.iter().rposition(stays) } else { None };
+        result.insert(last.map_or(result.len(), |at| at + 1), step);
     }
     result
 }
@@ -35,12 +35,20 @@ pub fn with_early_stores(graph: &Graph, order: &[u32]) -> Vec<u32> {
 pub fn sunk(graph: &Graph, order: &[u32], all: bool) -> Vec<u32> {
     let mut reversed: Vec<u32> = Vec::with_capacity(order.len());
     let leaves_flag = graph.block.takes.iter().any(|&(value, _)| !graph.is_movable(value));
+    let mut users = vec![Vec::new(); order.len()];
+    for &step in order {
+        graph.before[step as usize].iter().for_each(|&other| users[other as usize].push(step));
+    }
     for &step in order.iter().rev() {
         let (own, (written, read)) = (&graph.block.steps[step as usize], special(graph, step));
         let gives_flag = own.results.iter().any(|&value| !graph.is_movable(value));
         let mut position = reversed.len();
         if own.stores.is_none() && read == 0 && !gives_flag && (all || !own.placed) {
-            let user = reversed.iter().rposition(|&other| graph.before[other as usize].contains(&step));
+            let user = match users[step as usize][..] {
+                [] => None,
+                [only] => reversed.iter().rposition(|&other| other == only),
+                ref all => reversed.iter().rposition(|other| all.contains(other)),
+            };
             position = user.map_or(if leaves_flag { position } else { 0 }, |at| at + 1);
             // It must not overwrite a flag between where that is set and where it is read.
             let in_use = |position: usize| {

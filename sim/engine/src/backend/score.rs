@@ -39,7 +39,7 @@ impl<'a> Scorer<'a> {
                     _ => 0,
                 };
                 self.op.reads.clear();
-                self.op.reads.extend(uop.reads.iter().map(|&(of, need)| (name(of), need)));
+                uop.reads.iter().for_each(|&(of, need)| self.op.reads.push((name(of), need)));
                 self.op.writes.clear();
                 for &(of, result) in &uop.writes {
                     self.op.writes.push((result, name(of)));

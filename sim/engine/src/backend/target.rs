@@ -15,13 +15,23 @@ pub const REGISTERS: usize = Mask::BITS as usize;
 /// The most results and operands of an instruction together.
 pub const MAX_OPERANDS: usize = 12;
 
+/// Of one register and of two, by the first. A look-up is far quicker than a shift of 128 bits.
+static SPANS: [[Mask; REGISTERS]; 2] = {
+    let (mut spans, mut first) = ([[0; REGISTERS]; 2], 0);
+    while first < REGISTERS {
+        (spans[0][first], spans[1][first]) = (1 << first, 3 << first);
+        first += 1;
+    }
+    spans
+};
+
 pub fn bit(register: Reg) -> Mask {
-    1 << register
+    span(register, 1)
 }
 
 /// The registers that a value of `width` registers takes from `first` on.
 pub fn span(first: Reg, width: u8) -> Mask {
-    ((1 << width) - 1) << first
+    SPANS[usize::from(width > 1)][usize::from(first) % REGISTERS]
 }
 
 pub fn members(mut set: Mask) -> impl Iterator<Item = Reg> {
