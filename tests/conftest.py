@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import hypothesis
 import pytest
 
+from isalab._base import YOUNG_OBJECTS
 from isalab._cli.main import main
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -35,14 +36,14 @@ def pytest_collection_modifyitems(items):
             seen[item.function] += 1
     # As in the command: generating code makes many objects, and hardly any cycles.
     gc.freeze()
-    gc.set_threshold(100_000)
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 @pytest.fixture(autouse=True)
 def _no_helpers(request, monkeypatch):
     """The tests keep every processor busy, so a process that fills the cache beside one would only repeat its work."""
     if not request.node.get_closest_marker("helped"):
-        monkeypatch.setattr("isalab._base.processes.filling_the_cache", lambda *_: None)
+        monkeypatch.setattr("isalab._base.processes.filling_the_cache", lambda *_, **__: None)
         monkeypatch.setattr("isalab._study.ahead._MAX_HELPERS", 0)
 
 

@@ -59,14 +59,18 @@ def helped_by(workers: int, tasks: Sequence[Callable[[], object]]) -> Iterator[l
             helpers.shutdown(kill_workers=True)
 
 
-def filling_the_cache(key: object, here: Callable[[], object], elsewhere: Callable[[], object]) -> None:
-    """Runs both at once, for what they leave in the cache, and only once for each `key`. Nothing is done where no
-    processor is free. Whatever fails here is left to fail again for the caller, who needs the entries."""
+def filling_the_cache(
+    key: object, here: Callable[[], object], elsewhere: Callable[[], object], waits: bool = True
+) -> None:
+    """Runs both at once, for what they leave in the cache, and only once for each `key`. Unless it `waits`, the other
+    is ended with the one here. Nothing is done where no processor is free. Whatever fails here is left to fail again
+    for the caller, who needs the entries."""
 
     def both() -> bytes:
         with contextlib.suppress(OSError), helped_by(1, [elsewhere]) as (done,):
             here()
-            done.exception()
+            if waits:
+                done.exception()
         return b""
 
     if local_cores() > 1 and not cache.is_working():

@@ -7,7 +7,7 @@ import pkgutil
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -359,11 +359,22 @@ class Compiler:
         return printer.frame, [Line(text, (kernel, *inlined), purpose) for text, inlined, purpose in lines]
 
     def _search(self, kernels: Sequence[Kernel], private: set[Kernel]) -> None:
-        """Side by side, callees first. A search depends on nothing that another of the same height changes."""
-        longest = sorted(kernels, key=lambda kernel: -self._allocate(kernel, False, False).lowered.steps)
+        """Side by side. A search depends on nothing but those of the function's callees, so they start first."""
+        callees = {kernel: self._callees(self._function(kernel)) for kernel in kernels}
+        called, searches = {*itertools.chain(*callees.values())}, dict[Kernel, Future[Allocated]]()
+
+        def search(kernel: Kernel) -> Allocated:
+            wait(searches[callee] for callee in callees[kernel] if callee.build)
+            return self._allocate(kernel, kernel not in private, True)
+
+        def rank(kernel: Kernel) -> tuple[int, bool, int]:
+            return self._height(kernel), kernel not in called, -self._allocate(kernel, False, False).lowered.steps
+
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for _, level in itertools.groupby(sorted(longest, key=self._height), self._height):
-                list(pool.map(lambda kernel: self._allocate(kernel, kernel not in private, True), level))
+            for kernel in sorted(kernels, key=rank):
+                searches[kernel] = pool.submit(search, kernel)
+        for own in searches.values():
+            own.result()
 
     def _assemble(self, program: Program, kernels: Sequence[Kernel], private: set[Kernel], searches: bool) -> None:
         assembly, tables, frames = self.assembly, dict[str, list[str]](), list[Frame]()

@@ -41,8 +41,13 @@ class Choice(NamedTuple):
 
 
 class _Trial(Bench):
-    def __init__(self, instance: Instance, machine: Machine, core: Core, options: Options) -> None:
+    """One that goes `backwards` makes each stage's last candidates first, and so shares the work with another."""
+
+    def __init__(
+        self, instance: Instance, machine: Machine, core: Core, options: Options, backwards: bool = False
+    ) -> None:
         super().__init__(instance, machine, core, options)
+        self._step = -1 if backwards else 1
         self.abilities = programs.abilities(instance, machine)
 
     def _candidates(self, probe: Instance, values: Mapping[str, Value], names: list[str]) -> Iterator[dict[str, Value]]:
@@ -72,10 +77,13 @@ class _Trial(Bench):
                 return 0
             return self.machine.compiler(probe.word, False, int(values["unroll"])).estimate(kernel)
 
+        def kept(values: Mapping[str, Value]) -> float:
+            key = programs.key(probe, self.machine, values), names
+            return cache.cached_data("estimates", key, functools.partial(estimate, values))
+
         if len(candidates) < 3:
             return candidates
-        keys = [programs.key(probe, self.machine, values) for values in candidates]
-        cycles = cache.cached_data("estimates", keys, lambda: list(map(estimate, candidates)))
+        cycles = [*map(kept, candidates[:: self._step])][:: self._step]
         least = min(filter(None, cycles), default=0)
         # An estimate knows nothing of misses, which weigh most in short code that runs once.
         if self.is_cold(probe) and 2 * least < ONCE:
@@ -98,7 +106,7 @@ class _Trial(Bench):
         candidates = candidates if pinned else self._shortlisted(probe, candidates, names)
         if len(candidates) < 2 and not is_timed:
             return [Entry((*candidates, dict(values))[0], 0, 0)]
-        cache.side_by_side(functools.partial(self._build, probe), candidates)
+        cache.side_by_side(functools.partial(self._build, probe), candidates[:: self._step])
         entries, reasons = list[Entry](), list[UnsuitableError]()
         for candidate in candidates:
             try:
@@ -148,6 +156,9 @@ class _Trial(Bench):
         tried = choice.tried | {name for name, value in hasty.values.items() if value != choice.values[name]}
         return Choice(replace(choice.instance, tuning=tuning), hasty.values, tried, choice.fitted)
 
+    def open_in(self, stage: Stage) -> list[str]:
+        return [name for name in stage.tries if self.instance.is_open(name) and self.instance.candidates(name)]
+
     def stages(self, start: dict[str, Value]) -> Choice:
         instance, tried, stages = self.instance, set(), self.instance.stages
         if instance.is_open("style") or (start["style"], self.abilities.use) == ("assembly", "explicit"):
@@ -158,7 +169,7 @@ class _Trial(Bench):
             )
         entrants = [(0.0, start)]
         for at, stage in enumerate(stages):
-            names = [name for name in stage.tries if instance.is_open(name) and instance.candidates(name)]
+            names = self.open_in(stage)
             is_open = any(later.weight for later in stages[at + 1 :])
             following, reasons = [], []
             for score, values in entrants:
@@ -224,12 +235,27 @@ def _rehearse(instances: Sequence[Instance], machine: Machine, core: Core, max_i
             trial.whole(choice.values)
 
 
+def _scout(instance: Instance, machine: Machine, core: Core, max_instructions: int, backwards: bool) -> None:
+    """Backwards, it starts with the last stage, and takes the earlier ones' choices to be the defaults."""
+    trial = _Trial(instance, machine, core, Options(max_instructions=max_instructions), backwards)
+    for stage in reversed(instance.stages) if backwards else ():
+        with contextlib.suppress(IsalabError):
+            trial.ranked(stage, instance.values(), trial.open_in(stage), False)
+    with contextlib.suppress(IsalabError):
+        trial.algorithms()
+
+
 def _ahead(own: Instance, plain: Sequence[Instance], machine: Machine, core: Core, options: Options) -> None:
-    """Tries one here, and the `plain` ones in another process, so that their figures are then in the cache."""
-    here = functools.partial(_rehearse, [own], machine, core, options.max_instructions)
-    elsewhere = functools.partial(_rehearse, plain, machine.in_software, core, options.max_instructions)
-    key = programs.key(own, machine, own.values()), Bench(own, machine, core, options).core_key
-    processes.filling_the_cache(key, here, elsewhere)
+    """Tries one here, and the `plain` ones in another process, so that their figures are then in the cache. With no
+    plain ones, that process starts on the same trial from its other end."""
+    trial, limit = _Trial(own, machine, core, options), options.max_instructions
+    key = programs.key(own, machine, own.values()), trial.core_key
+    if plain:
+        here = functools.partial(_rehearse, [own], machine, core, limit)
+        processes.filling_the_cache(key, here, functools.partial(_rehearse, plain, machine.in_software, core, limit))
+    elif any(map(trial.open_in, own.stages)):
+        scout = functools.partial(_scout, own, machine, core, limit)
+        processes.filling_the_cache(key, functools.partial(scout, False), functools.partial(scout, True), waits=False)
 
 
 def _with_or_without(instance: Instance, machine: Machine, core: Core, options: Options) -> Choice:
@@ -240,12 +266,13 @@ def _with_or_without(instance: Instance, machine: Machine, core: Core, options: 
     if not machine.extensions.instructions or machine.use != "where-faster":
         is_served = any(map(instance.problem.concerns, machine.services.servers))
         rivals = plain if not machine.extensions.instructions else [instance] if is_served else [instance, *plain[1:]]
-        if rivals[1:]:
-            _ahead(rivals[0], rivals[1:], machine, core, options)
+        _ahead(rivals[0], rivals[1:], machine, core, options)
         choice = _fastest(rivals, machine, core, options)
         return choice._replace(tried=choice.tried | {"word"}) if rivals[1:] else choice
     if gains := instance.problem.gains_candidates(programs.abilities(instance, machine)):
         _ahead(instance, plain, machine, core, options)
+    else:
+        _ahead(plain[0], plain[1:], machine.in_software, core, options)
     try:
         without = _fastest(plain, machine, core, options)
         programs.workload(in_haste(without.instance), machine, without.values)
