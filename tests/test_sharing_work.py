@@ -39,6 +39,33 @@ def test_a_task_that_waits_for_a_shared_entry_leaves_its_turn_to_the_next():
     assert results == [b"in time"] * 2
 
 
+def test_a_task_that_holds_a_lock_keeps_its_turn_while_it_waits_for_an_entry():
+    lock, making, holding, results = threading.Lock(), threading.Event(), threading.Event(), []
+
+    def make():
+        making.set()
+        holding.wait(PATIENCE)
+        time.sleep(0.2)
+        return b"entry"
+
+    def ask(_):
+        if not lock.acquire(timeout=5):
+            return b"stuck"
+        holding.set()
+        entry = cache.cached("kernels", "shared", make, gives_way=False)
+        lock.release()
+        return entry
+
+    with cache.empty(), Threads(1) as workers:
+        threading.Thread(target=cache.cached, args=("kernels", "shared", make)).start()
+        assert making.wait(PATIENCE)
+        for _ in range(2):
+            workers.submit(ask, results.append)
+        while workers.busy:
+            workers.wait()
+    assert results == [b"entry"] * 2
+
+
 def test_no_more_tasks_run_at_once_than_there_are_jobs():
     all_three, met = threading.Barrier(3), []
 
