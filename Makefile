@@ -33,7 +33,7 @@ test-engine: .venv/base ## Run only the engine's own tests
 	$(WITH_VENV) $(CARGO) test --locked $(ENGINE)
 
 test-long: .venv/engine .venv/tools ## Run the slow tests, and the cases of which `make test` takes only a sample
-	$(WITH_VENV) $(CARGO) test --locked $(ENGINE) --lib -- --ignored
+	$(WITH_VENV) $(CARGO) test --locked $(ENGINE) -- --ignored
 	.venv/bin/python -m pytest -q -n auto --dist worksteal -m long
 
 lint: .venv/engine .venv/tools lint-engine ## Run the linters, the formatters' checks and mypy, and see that they miss no file

@@ -26,6 +26,8 @@ mod region_timer;
 mod store_sets;
 mod stores;
 mod view;
+#[cfg(test)]
+mod wide_registers;
 
 use std::ops::Range;
 

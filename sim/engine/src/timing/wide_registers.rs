@@ -1,10 +1,10 @@
 //! An instruction set with 128 registers of 128 bits and accesses of 16 bytes fits the engine as it is.
 
-use isalab_engine::custom::{Extensions, Instruction, Operands};
-use isalab_engine::registers::{Register, RegisterFile, Registers};
-use isalab_engine::timing::{Core, Dimensions, Replay, Tracing};
-use isalab_engine::trace::{Batch, Block, Flow, Record};
-use isalab_engine::uop::{Access, Uop};
+use crate::custom::{Extensions, Instruction, Operands};
+use crate::registers::{Register, RegisterFile, Registers};
+use crate::timing::{Core, Dimensions, Replay, Tracing};
+use crate::trace::{Batch, Block, Flow, Record};
+use crate::uop::{Access, Uop};
 use serde_json::{from_value, json};
 
 const WIDE: RegisterFile = RegisterFile::general(128, 128);
