@@ -88,6 +88,8 @@ class Compiler:
     """For every unit."""
     own_flags: tuple[str, ...]
     """For the units that isalab writes."""
+    plain_flags: tuple[str, ...] = ()
+    """For assembly that is not preprocessed, to which most of `flags` mean nothing."""
     user_flags: tuple[str, ...]
     line_flags: tuple[str, ...]
     """For DWARF. They leave the code as it is."""
@@ -131,6 +133,7 @@ def _clang(target: tuple[str, ...], family: str, library: Library) -> Compiler:
         version=pinned_version(),
         flags=(*target, *_FOR_EVERY_UNIT, *_COMPACT, "-fno-color-diagnostics", "-ferror-limit=5"),
         own_flags=("-Werror",),
+        plain_flags=("-Qunused-arguments",),
         user_flags=("-fno-builtin", *_ONE_THREAD),
         line_flags=("-gline-tables-only", "-gdwarf-4"),
         headers=_searched(RUNTIME / "include", builtin),

@@ -168,7 +168,7 @@ def compile_text(
         is_plain = not (is_c or is_edited or macros or _DIRECTIVE.search(text))
         with scratch({name: (_REMARK.sub("", text) if is_plain else text).encode()}) as folder:
             more = _line_flags(architecture, folder) * lines + ["-g"] * (lines and not is_c)
-            more += ["-Qunused-arguments"] * is_plain
+            more += compiler.plain_flags * is_plain
             return Unit(name, folder, name, extensions, flags + more, folder, is_edited, is_plain).compile(text)[0]
 
     key = (name, text, compiler.version, compiler.flags, architecture.optimisation, flags, lines)
