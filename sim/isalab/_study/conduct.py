@@ -12,7 +12,8 @@ from isalab._base import cache
 from isalab._base.output import sha256
 from isalab._base.processes import local_cores
 from isalab._build.version import own_digest
-from isalab._study import ahead, gates, rows
+from isalab._study import ahead, rows
+from isalab._study.gates import Gates
 from isalab._study.results import Results
 from isalab._study.store import Store
 from isalab._study.study import Study
@@ -83,9 +84,12 @@ class Conductor:
 
     def run(self, progress: AbstractContextManager[Callable[[int, int], None]]) -> Finished:
         jobs = self.jobs or local_cores()
-        with self._cache():
+        with self._cache(), Threads(jobs) as synthesisers:
             with self._workers(jobs) as workers, progress as report:
                 sweep = self._sweep()
+                gates = Gates(sweep, synthesisers, self.say)
+                if sweep.never_built and jobs > 1:
+                    gates.start()
                 with ahead.building(sweep.never_built * (self.scheduler is None), jobs) as start_if_due:
 
                     def between_tasks(done: int, total: int) -> None:
@@ -94,5 +98,5 @@ class Conductor:
 
                     sweep.run(workers, between_tasks)
             self.say(f"{self.study.name}: {sweep.simulated} simulated, {sweep.stored} from the store")
-            results = rows.results(sweep, gates.of_points(sweep, jobs, self.say))
+            results = rows.results(sweep, gates.of_points())
         return Finished(results, list(rows.warnings(sweep, results)), _sources(sweep))
