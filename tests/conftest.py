@@ -39,6 +39,11 @@ def pytest_collection_modifyitems(items):
     gc.set_threshold(YOUNG_OBJECTS)
 
 
+def pytest_sessionfinish():
+    """pytest ends with several searches for garbage, which would go through all that the compiler has kept."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _no_helpers(request, monkeypatch):
     """The tests keep every processor busy, so a process that fills the cache beside one would only repeat its work."""

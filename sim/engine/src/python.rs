@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, BigUint};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
@@ -196,6 +196,12 @@ fn evaluate(formula: &[u8], rows: Vec<Vec<BigInt>>) -> PyResult<Vec<Vec<BigInt>>
     Ok(parse::<Formula>(formula)?.apply(&rows)?)
 }
 
+/// Python's `pow` takes five times as long, which for the primes of a long RSA key is many seconds.
+#[pyfunction]
+fn power(py: Python, base: BigUint, exponent: BigUint, modulus: BigUint) -> BigUint {
+    py.detach(|| base.modpow(&exponent, &modulus))
+}
+
 #[pyfunction]
 fn step(architecture: &str, words: Vec<u32>, before: &[u8]) -> PyResult<Vec<u8>> {
     Ok(json(&sets::visit(architecture, queries::Step(&words, &parse(before)?))?))
@@ -217,6 +223,6 @@ mod _engine {
     #[pymodule_export]
     use super::{
         BadInput, GuestFault, Lacking, LimitReached, OtherCore, Program, ReadsTime, StackInData, Stop, TooLarge,
-        allocate, code, disassemble, encoding_flaw, evaluate, facts, key_places, schema, step,
+        allocate, code, disassemble, encoding_flaw, evaluate, facts, key_places, power, schema, step,
     };
 }

@@ -5,6 +5,8 @@ import itertools
 import math
 import re
 
+from isalab._engine import power
+
 MAX_BITS = 4096
 _SMALL_PRIMES = sorted(set(range(2, 2000)).difference(*(range(d * d, 2000, d) for d in range(2, 45))))
 _PRIMORIAL = math.prod(_SMALL_PRIMES)
@@ -24,7 +26,7 @@ def is_prime(n: int) -> bool:
     twos = ((n - 1) & (1 - n)).bit_length() - 1
 
     def passes(base: int) -> bool:
-        x = pow(base, n >> twos, n)
+        x = power(base, n >> twos, n)
         return x == 1 or n - 1 in itertools.accumulate(range(twos - 1), lambda y, _: y * y % n, initial=x)
 
     return all(passes(drawn(f"witness {turn} {n:x}", 2, n - 2)) for turn in range(_ROUNDS))

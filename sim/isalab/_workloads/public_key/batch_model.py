@@ -3,6 +3,7 @@
 import math
 
 from isalab._base.errors import UnsuitableError
+from isalab._engine import power
 from isalab._maths import integers
 from isalab._workloads.catalogue import Workload
 from isalab._workloads.problem import Case, Draw
@@ -28,17 +29,17 @@ def batch(workload: Workload, word: int) -> Arithmetic:
         p, q = rsa_models.primes(draw, bits, 1)
         n, order, e = p * q, math.lcm(p - 1, q - 1), draw.number("e", 0, _PRIME - 1)
         segments = [integers.drawn(draw.label(f"segment {at}"), 0, (1 << length) - 1) for at in range(count)]
-        tags = [pow(2, own % order, n) for own in segments]
+        tags = [power(2, own % order, n) for own in segments]
         if workload.value("altered"):
             at, bit = divmod(draw.number("bit", 0, count * length - 1), length)
             segments[at] ^= 1 << bit
         weights = [pow(e, at, _PRIME) for at in range(count)]
-        power = pow(2, sum(map(int.__mul__, weights, segments)) % order, n)
+        whole = power(2, sum(map(int.__mul__, weights, segments)) % order, n)
         product = 1
         for tag, weight in zip(tags, weights, strict=True):
-            product = product * pow(tag, weight, n) % n
+            product = product * power(tag, weight, n) % n
         inputs = {"e": e, "data": joined(segments, length), "tags": joined(tags, bits)}
-        return Case(inputs | rsa_models.modulus("n", n, bits, word), {"valid": int(power == product), "power": power})
+        return Case(inputs | rsa_models.modulus("n", n, bits, word), {"valid": int(whole == product), "power": whole})
 
     def needs(planner: Planner) -> None:
         planner.product(planner.words(bits))

@@ -4,6 +4,7 @@ import math
 
 from isalab._base import cache
 from isalab._base.errors import InputError, UnsuitableError
+from isalab._engine import power
 from isalab._maths import integers
 from isalab._workloads.catalogue import INPUT, Workload
 from isalab._workloads.problem import Case, Draw, Numbers
@@ -32,7 +33,7 @@ def modexp(workload: Workload, word: int) -> Arithmetic:
     def case(draw: Draw, _: None) -> Case:
         m = odd_modulus(draw, bits)
         a, e = draw.number("a", 0, m - 1), exponent(workload, draw, length)
-        return Case({"a": a, "e": e, **modulus("m", m, bits, word)}, {"r": pow(a, e, m)})
+        return Case({"a": a, "e": e, **modulus("m", m, bits, word)}, {"r": power(a, e, m)})
 
     facts = {"working_bits": bits, "exponent_bits": length}
     return Arithmetic(answer=case, needs=lambda planner: planner.modular_power(bits, length), facts=facts)
@@ -71,7 +72,7 @@ def rsa(workload: Workload, word: int) -> Arithmetic:
     def signed(draw: Draw, digest: int) -> tuple[int, int, int, int]:
         p, q = primes(draw, bits, e)
         d = pow(e, -1, math.lcm(p - 1, q - 1))
-        return p, q, d, pow(padding | digest, d, p * q)
+        return p, q, d, power(padding | digest, d, p * q)
 
     def sign(draw: Draw, _: None) -> Case:
         digest = draw.number("digest", 0, (1 << digest_bits) - 1)
