@@ -9,12 +9,14 @@ import time
 import pytest
 
 from isalab._base import cache, processes
+from isalab._cores.hardware import SetCost
 from isalab._report.drawing import draw_all
 from isalab._report.layout import Layout
 from isalab._study.reading import read_results
 from isalab._study.study import Study
+from isalab._study.sweep import Sweep
 from isalab._study.workers import Threads
-from sweeping import XTEA, sweep
+from sweeping import MULTIPLY, XTEA, sweep
 
 PATIENCE = 30
 
@@ -82,6 +84,26 @@ def test_no_more_tasks_run_at_once_than_there_are_jobs():
         while workers.busy:
             workers.wait()
     assert met == [False] * 3
+
+
+@pytest.mark.parametrize(("jobs", "is_beside"), [(1, False), (2, True)])
+def test_gates_are_counted_beside_the_builds_if_there_is_a_second_job(cli, tmp_path, monkeypatch, jobs, is_beside):
+    counting, seen, run = threading.Event(), [], Sweep.run
+
+    def count(*_, **__):
+        counting.set()
+        return SetCost(7, 2, 5, 0)
+
+    def watched(*arguments):
+        seen.append(counting.wait(PATIENCE if is_beside else 0.2))
+        run(*arguments)
+
+    monkeypatch.setattr("isalab._cores.hardware.of_set", count)
+    monkeypatch.setattr("isalab._ext.synthesis.yosys_version", lambda: "any")
+    monkeypatch.setattr(Sweep, "run", watched)
+    study = f'workloads = "{MULTIPLY}"\naxes.ext = [[], ["poly_mul"]]'
+    _, rows = sweep(cli, tmp_path, study, "--jobs", jobs, "--no-cache")
+    assert (seen, rows[1]["gates"], rows[1]["added_gates"]) == ([is_beside], "7", "5")
 
 
 HELPERS = {
